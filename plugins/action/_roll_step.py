@@ -1,0 +1,94 @@
+"""Runs one step of the rolling_node_update role."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping
+from typing import Any, Callable
+
+from ansible.errors import AnsibleConnectionFailure
+
+from ..module_utils._errors import NoderollError
+from ..module_utils._operation import Result, failure
+from ..modules._roll_step import OPERATION
+from ..plugin_utils._in_process import InProcessAction
+from ..plugin_utils._roll import batches, planning
+from ..plugin_utils._roll.scratch import Run
+from ..plugin_utils._roll.stage import Stage
+
+_OPENING_STEPS: dict[str, Callable[[Stage], Result]] = {
+    "enlist": batches.enlist,
+    "configure": functools.partial(planning.configure, from_playbook=False),
+    "configure_playbook": functools.partial(planning.configure, from_playbook=True),
+}
+_STEPS = {
+    "discover": planning.discover,
+    "plan": planning.plan,
+    "drain": batches.drain,
+    "exec": batches.execute,
+    "record_success": batches.record_success,
+    "record_failure": batches.record_failure,
+    "settle": batches.settle,
+    "close": batches.close,
+}
+_PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy")
+
+
+class ActionModule(InProcessAction):
+    operation = OPERATION
+
+    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> Result:
+        variables = task_vars or {}
+        stage = Stage(
+            task=self._task,
+            task_vars=variables,
+            templar=self._templar,
+            environment=self.task_environment,
+            say=self.say,
+            match_pattern=functools.partial(self._match_pattern, variables),
+            ask_cluster=functools.partial(self._ask_cluster, variables),
+        )
+        step = self._task.args["step"]
+        try:
+            result = _OPENING_STEPS[step](stage) if step in _OPENING_STEPS else _STEPS[step](stage, self._load_run())
+        except NoderollError as error:
+            result = failure(error)
+        return {"changed": False, **result}
+
+    def _load_run(self) -> Run:
+        run = Run.load(self._task.args["run"])
+        if not run:
+            raise NoderollError("The roll was not set up in this run. Run the role from its beginning.")
+        return run
+
+    def _match_pattern(self, task_vars: Mapping[str, Any], pattern: str) -> list[str]:
+        lookups = self._shared_loader_obj.lookup_loader
+        lookup = lookups.get("ansible.builtin.inventory_hostnames", loader=self._loader, templar=self._templar)
+        return list(lookup.run([pattern], variables=task_vars))
+
+    def _ask_cluster(self, task_vars: dict[str, Any], run: Run, step: str, request: dict[str, Any]) -> Result:
+        arguments: dict[str, Any] = {
+            **self.arguments(),
+            **{name: run.given[name] for name in ("kubeconfig", "context") if name in run.given},
+            "step": step,
+            "request": {**request, "settings": run.settings},
+        }
+        host = run.given.get("api_host", "localhost")
+        try:
+            result = self.run_here(arguments) if host == "localhost" else self.run_there(arguments, task_vars)
+        except AnsibleConnectionFailure as error:
+            # As "unreachable" it would stop one host, and the others would go on without this step.
+            raise NoderollError(f"Cannot reach {host}, from which the cluster is called: {error}") from None
+        if result.get("failed"):
+            where = "" if host == "localhost" else f" (on {host}; rolling_node_update_api_python chooses its Python)"
+            raise NoderollError(f"{result.get('msg')} {result.get('module_stderr', '')}".strip() + where)
+        return result
+
+    def _compute_environment_string(self, raw_environment_out: dict[str, Any] | None = None) -> Any:
+        """A play's proxy is there for the nodes' package managers. K8S_AUTH_PROXY names one for the cluster."""
+        variables = {} if raw_environment_out is None else raw_environment_out
+        super()._compute_environment_string(variables)
+        if self._task.args["step"] != "exec":
+            for name in [name for name in variables if name.lower() in _PROXY_VARIABLES]:
+                del variables[name]
+        return self._connection._shell.env_prefix(**variables)

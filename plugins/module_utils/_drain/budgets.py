@@ -1,0 +1,54 @@
+"""The API server's rules for disruption budgets, to time retries, to predict and to explain. It still decides."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from .._errors import counted
+from .._kube.objects import Budget, Pod
+from .findings import Finding
+from .replies import Kind
+
+
+def bypasses_budgets(pod: Pod) -> bool:
+    return pod.phase == "Pending" or pod.finished or pod.terminating
+
+
+def needs_room(pod: Pod, budget: Budget) -> bool:
+    """Whether evicting the pod uses up one of the budget's allowed disruptions."""
+    if bypasses_budgets(pod):
+        return False
+    return pod.ready or not (budget.lets_unready_go or budget.healthy >= budget.desired > 0)
+
+
+def predict(pod: Pod, budgets: Sequence[Budget], used: int = 0) -> Kind:
+    """The reply to expect, given the budgets that cover the pod and the room `used` since they were read."""
+    if len(budgets) > 1 and not bypasses_budgets(pod):
+        return Kind.OVERLAP
+    if any(needs_room(pod, budget) and (budget.stale or budget.allowed <= used) for budget in budgets):
+        return Kind.BUDGET
+    return Kind.ACCEPTED
+
+
+def explain(pod: Pod, budgets: Sequence[Budget], unready: Sequence[Pod]) -> Finding:
+    """Say how its budgets hold a pod. `unready` are pods that the budget waits for."""
+    if len(budgets) > 1:
+        names = " and ".join(map(_describe, budgets))
+        message = (
+            f"is covered by {names}, and Kubernetes evicts no pod that has several budgets. Narrow their selectors"
+        )
+        return Finding.on(pod, Kind.OVERLAP.value, message, budgets=tuple(budgets))
+    budget = budgets[0]
+    message = f"waits on {_describe(budget)}"
+    if budget.stale:
+        message += ", whose status is out of date"
+    elif unready:
+        message += f", which waits for {unready[0].full_name}, which {unready[0].trouble}"
+    elif budget.forbids_all or 0 < budget.expected <= budget.desired:
+        message += ", which has no room even with every pod healthy. Add a replica or relax the budget"
+    return Finding.on(pod, Kind.BUDGET.value, message, budgets=(budget,))
+
+
+def _describe(budget: Budget) -> str:
+    allowed = counted(budget.allowed, "disruption")
+    return f"budget {budget.full_name} ({allowed} allowed, {budget.healthy} healthy, {budget.desired} required)"

@@ -1,0 +1,175 @@
+"""The loop of a drain: look, decide, act, wait. The caller cordons."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+from .._errors import NoderollError, counted, listing
+from .._kube.client import Client
+from .._kube.objects import Node
+from .._kube.watch import Inbox
+from .._progress import Progress
+from .assessor import Assessor
+from .evictor import Evictor
+from .findings import Finding, progress_line
+from .handover import hand_over, is_handed_over, take_back
+from .ledger import Ledger
+from .options import DrainOptions
+from .outcome import NodeOutcome, Outcome
+from .replies import Reply
+from .step import Step, refusals
+from .view import View
+
+# Only retries and the deadline need the tick. It makes no request.
+_TICK_SECONDS = 0.25
+# Events come in bursts, and one pass serves a whole burst.
+_GATHER_SECONDS = 0.01
+# Explanations cost requests, so a drain that is moving does without.
+_STALLED_SECONDS = 5
+_TIDY_SECONDS = 30
+
+
+class Drain:
+    """Call `refuse`, cordon the other nodes, and then call `run` or `predict`."""
+
+    def __init__(self, client: Client, progress: Progress, names: Sequence[str], options: DrainOptions) -> None:
+        client.allow(options.timeout)
+        self.outcome = Outcome({name: NodeOutcome() for name in names}, options.timeout)
+        self._client, self._progress, self._options = client, progress, options
+        self._inbox = Inbox()
+        self._view = View(client, self._inbox, names, options)
+        self._active = list(names)
+        self._ledger = Ledger(self._view.snapshot(names).pods)
+        self._assessor = Assessor(self._view, self._ledger, options)
+        self._evictor = Evictor(client, self._inbox, self._ledger, options)
+
+    def node(self, name: str) -> Node | None:
+        return self._view.node(name)
+
+    def refuse(self) -> list[str]:
+        """Set aside the nodes that cannot be drained as they are, and return their names."""
+        for finding in refusals(self._view.snapshot(self._active), self._options):
+            self.outcome.nodes[finding.node].blockers.append(finding)
+        refused = [name for name in self._active if self.outcome.nodes[name].blockers]
+        self.set_aside(refused)
+        return refused
+
+    def set_aside(self, names: Sequence[str]) -> None:
+        self._active = [name for name in self._active if name not in names]
+
+    def run(self, wait: bool = True) -> None:
+        """Empty the nodes, or make one pass over them. Whatever stops that is recorded in the outcome."""
+        started = list(self._active)
+        try:
+            with contextlib.closing(self._evictor):
+                if wait:
+                    self._until_drained()
+                else:
+                    self._one_pass()
+            if not self.outcome.total(self._active).drained:
+                self._conclude(last_look=True)
+        except NoderollError as error:
+            self.outcome.error = str(error)
+        finally:
+            self._inbox.close()
+        self._record_evictions()
+        nodes = self.outcome.nodes
+        self._undo_handovers(
+            [name for name in started if not nodes[name].drained and (wait or nodes[name].is_hopeless)]
+        )
+
+    def predict(self) -> None:
+        """Play the evictions against the budgets as they stand. The server's dry runs would not add up."""
+        snapshot, now = self._view.snapshot(self._active), time.time()
+        while True:
+            remaining = [pod for pod in snapshot.pods if pod.uid not in self._ledger.evicted]
+            _, step = self._assessor.assess_pods(replace(snapshot, pods=remaining), explain=True, now=now)
+            if not step.evict:
+                break
+            for pod in step.evict:
+                budgets = snapshot.budgets_of(pod)
+                self._ledger.record_sent(pod, budgets, now)
+                self._ledger.record_reply(pod, Reply(self._ledger.expected_reply(pod, budgets)), math.inf)
+        self._record(step)
+        self._record_evictions()
+        for node in self.outcome.nodes.values():
+            node.drained = not node.blockers and not node.evicted
+
+    def _until_drained(self) -> None:
+        evicted, moved_at = 0, time.monotonic()
+        while True:
+            blockers = self._advance(explain=time.monotonic() > moved_at + _STALLED_SECONDS)
+            if (not blockers and self._conclude(last_look=False)) or not self._client.time_left:
+                return
+            if evicted != len(self._ledger.evicted):
+                evicted, moved_at = len(self._ledger.evicted), time.monotonic()
+            self._progress.status = progress_line(self.outcome.total(self._active).blockers, evicted)
+            self._view.follow(self._active)
+            time.sleep(_GATHER_SECONDS)
+            self._inbox.process(min(_TICK_SECONDS, self._client.time_left))
+
+    def _one_pass(self) -> None:
+        self._advance(retry=False)
+        while self._ledger.is_awaiting_replies and self._client.time_left:
+            self._inbox.process(_TICK_SECONDS)
+            self._advance(retry=False)
+
+    def _advance(self, explain: bool = False, retry: bool = True) -> list[Finding]:
+        snapshot, step = self._assessor.assess(self._active, explain, time.time())
+        blockers = self._record(step)
+        for pod in step.evict:
+            if pod.node in self._active and (retry or pod.uid not in self._ledger.attempts):
+                self._ledger.record_sent(pod, snapshot.budgets_of(pod), time.time())
+                self._evictor.send(pod)
+        for pod in step.hand_over:
+            if pod.node in self._active and (family := snapshot.family_of(pod)):
+                self._ledger.handed_over.add(pod.uid)
+                hand_over(self._client, pod, family.workload)
+        return blockers
+
+    def _conclude(self, last_look: bool) -> bool:
+        """Judge by a new list. No node counts as drained but here, and none before the others are decided."""
+        self._view.refresh(self._active, explanations=last_look)
+        snapshot, step = self._assessor.assess(self._active, last_look, time.time())
+        for node in snapshot.nodes:
+            if not node.cordoned:
+                step.blockers.append(Finding(node.name, "", "uncordoned", "was uncordoned by someone else", final=True))
+        if self._record(step) and not last_look:
+            return False
+        for name in self._active:
+            self.outcome.nodes[name].drained = not self.outcome.nodes[name].blockers
+        return True
+
+    def _record(self, step: Step) -> list[Finding]:
+        """Return the blockers of the nodes that still have hope."""
+        for name in self._active:
+            node = self.outcome.nodes[name]
+            node.blockers = [each for each in step.blockers if each.node == name]
+            node.skipped = [each for each in step.skipped if each.node == name]
+            node.unconfirmed = [each for each in step.unconfirmed if each.node == name]
+        self.outcome.warnings = list(dict.fromkeys([*self.outcome.warnings, *step.warnings]))
+        self.set_aside([blocker.node for blocker in step.blockers if blocker.final])
+        return self.outcome.total(self._active).blockers
+
+    def _record_evictions(self) -> None:
+        reason = "deleted" if self._options.disable_eviction else "evicted"
+        for name, node in self.outcome.nodes.items():
+            node.evicted = [Finding.on(pod, reason, f"was {reason}") for pod in self._ledger.evicted_from(name)]
+            if pods := [each.pod for each in node.unconfirmed]:
+                self.outcome.warnings.append(
+                    f"Node {name} is unreachable, so {counted(len(pods), 'pod')} may still be running: {listing(pods)}."
+                )
+
+    def _undo_handovers(self, names: Sequence[str]) -> None:
+        """Leave no second copy of a pod behind."""
+        self._client.allow(_TIDY_SECONDS)
+        try:
+            for name in names:
+                if any(is_handed_over(pod) or pod.uid in self._ledger.handed_over for pod in self._view.pods(name)):
+                    take_back(self._client, name)
+        except NoderollError as error:
+            self.outcome.warnings.append(f"A handover could not be undone; state=uncordon will undo it. {error}")

@@ -1,0 +1,66 @@
+"""Sends evictions from a few threads, so that a slow reply holds up no other pod."""
+
+from __future__ import annotations
+
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from .._kube.client import Client
+from .._kube.errors import ApiError, Unreachable
+from .._kube.objects import Json, Pod
+from .._kube.resources import PODS
+from .._kube.watch import Inbox
+from .ledger import Ledger
+from .options import DrainOptions
+from .replies import Kind, Reply, read_refusal
+
+_THREADS = 8
+
+
+class Evictor:
+    def __init__(self, client: Client, inbox: Inbox, ledger: Ledger, options: DrainOptions) -> None:
+        self._client, self._inbox, self._ledger, self._options = client, inbox, ledger, options
+        self._pool = ThreadPoolExecutor(_THREADS)
+        self._sent: dict[Future[Reply], Pod] = {}
+
+    def send(self, pod: Pod) -> None:
+        future = self._pool.submit(self._evict, pod)
+        self._sent[future] = pod
+        future.add_done_callback(lambda done: self._inbox.post(lambda: self._record(done)))
+
+    def close(self) -> None:
+        """Send nothing more, and hear the replies that are still to come."""
+        self._pool.shutdown(cancel_futures=True)
+        for future in list(self._sent):
+            if not future.cancelled() and not future.exception():
+                self._record(future)
+
+    def _record(self, future: Future[Reply]) -> None:
+        if pod := self._sent.pop(future, None):
+            self._ledger.record_reply(pod, future.result(), time.time())
+
+    def _evict(self, pod: Pod) -> Reply:
+        # Without the UID, a new pod of the same name could be hit, on another node.
+        delete_options: Json = {"preconditions": {"uid": pod.uid}}
+        if self._options.grace_period is not None:
+            delete_options["gracePeriodSeconds"] = self._options.grace_period
+        try:
+            if self._options.disable_eviction:
+                ref = PODS.named(pod.name, pod.namespace)
+                self._client.write_once(f"delete {ref}", "DELETE", ref, delete_options)
+            else:
+                ref = PODS.named(pod.name, pod.namespace, "eviction")
+                eviction = {
+                    "apiVersion": "policy/v1",
+                    "kind": "Eviction",
+                    "metadata": {"name": pod.name, "namespace": pod.namespace},
+                    "deleteOptions": delete_options,
+                }
+                self._client.write_once(f"evict {ref}", "POST", ref, eviction)
+        except ApiError as error:
+            if error.lacks_permission:
+                raise
+            return read_refusal(error)
+        except Unreachable as error:
+            return Reply(Kind.UNKNOWN, str(error))
+        return Reply(Kind.ACCEPTED)

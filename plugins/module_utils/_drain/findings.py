@@ -1,0 +1,75 @@
+"""What a drain has to say about a pod or a node, as data and as a message."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from .._errors import counted, listing
+from .._kube.objects import Budget, Pod
+
+_MOST_GROUPS = 10
+_MOST_NAMES = 3
+
+
+@dataclass(frozen=True)
+class Finding:
+    node: str
+    pod: str  # namespace/name, or empty for the node itself.
+    reason: str
+    message: str  # Continues a sentence that begins with the pod, so that pods with one cause share it.
+    option: str = ""
+    budgets: tuple[Budget, ...] = ()
+    final: bool = False  # Waiting will not help.
+
+    @classmethod
+    def on(cls, pod: Pod, reason: str, message: str, **details: Any) -> Finding:
+        return cls(pod.node, pod.full_name, reason, message, **details)
+
+    @property
+    def advice(self) -> str:
+        return f"{self.message} (override with {self.option}=true)" if self.option else self.message
+
+    def as_result(self) -> dict[str, Any]:
+        result: dict[str, Any] = {"node": self.node, "pod": self.pod, "reason": self.reason, "message": self.advice}
+        if self.option:
+            result["option"] = self.option
+        if self.budgets:
+            result["budgets"] = [
+                {
+                    "name": budget.full_name,
+                    "disruptions_allowed": budget.allowed,
+                    "current_healthy": budget.healthy,
+                    "desired_healthy": budget.desired,
+                    "expected_pods": budget.expected,
+                }
+                for budget in self.budgets
+            ]
+        return result
+
+
+def grouped(findings: Iterable[Finding], most: int = _MOST_GROUPS, named: bool = True) -> list[str]:
+    """One line for each cause, those that need the operator first."""
+    groups: dict[str, list[Finding]] = {}
+    for finding in sorted(findings, key=lambda each: (not each.final, each.reason in ("order", "terminating", "due"))):
+        groups.setdefault(finding.advice, []).append(finding)
+    lines = [f"{_subject(members, named)} {advice}" for advice, members in groups.items()]
+    return lines if len(lines) <= most else [*lines[:most], f"and {counted(len(lines) - most, 'more cause')}"]
+
+
+def _subject(members: Sequence[Finding], named: bool) -> str:
+    names = list(dict.fromkeys(each.pod or f"node {each.node}" for each in members))
+    if len(names) == 1:
+        return names[0]
+    return f"each of {listing(names, _MOST_NAMES)}" if named else f"each of {len(names)} pods"
+
+
+def failure_message(headline: str, blockers: Iterable[Finding]) -> str:
+    return "\n- ".join([headline, *grouped(blockers)])
+
+
+def progress_line(blockers: Sequence[Finding], evicted: int) -> str:
+    nodes = listing(dict.fromkeys(each.node for each in blockers), _MOST_NAMES)
+    left = len({each.pod for each in blockers if each.pod})
+    return f"Draining {nodes}: {evicted} evicted, {left} left; {'; '.join(grouped(blockers, most=2, named=False))}"

@@ -1,0 +1,93 @@
+"""A drain's eyes: it lists and watches the cluster, and turns what it sees into snapshots."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from .._kube.client import Client
+from .._kube.nodes import mirror_node
+from .._kube.objects import Attachment, Budget, Claim, Json, Node, Pod
+from .._kube.resources import ATTACHMENTS, BUDGETS, CLAIMS, DAEMON_SETS, pods_on
+from .._kube.watch import Inbox, Mirror
+from .families import Families, read_unready
+from .options import DrainOptions
+from .snapshot import Family, Snapshot
+from .verdicts import daemon_set_of
+
+_EXPLANATION_SECONDS = 10
+
+
+class View:
+    def __init__(self, client: Client, inbox: Inbox, names: Sequence[str], options: DrainOptions) -> None:
+        self._client, self._names = client, frozenset(names)
+        self._nodes = {name: mirror_node(client, inbox, name) for name in names}
+        self._pods = {name: Mirror(client, inbox, pods_on(name), Pod.from_api) for name in names}
+        self._budgets = None if options.disable_eviction else Mirror(client, inbox, BUDGETS, Budget.from_api)
+        self._attachments = Mirror(client, inbox, ATTACHMENTS, self._attachment) if options.wait_for_volumes else None
+        self._shared: list[Mirror[Any]] = [each for each in (self._budgets, self._attachments) if each]
+        self._families = Families(client, inbox, self._names)
+        self._daemon_sets: dict[tuple[str, str], bool] = {}
+        self._claims: dict[tuple[str, str], Claim | None] = {}
+        self._unready: dict[Budget, tuple[float, list[Pod]]] = {}
+
+    def follow(self, names: Iterable[str]) -> None:
+        for mirror in (*self._mirrors(names), *self._shared):
+            mirror.follow()
+        self._families.follow()
+
+    def refresh(self, names: Iterable[str], explanations: bool = False) -> None:
+        """A watch may lag, so each conclusion rests on a new list."""
+        for mirror in self._mirrors(names):
+            mirror.refresh()
+        if explanations:
+            for shared in self._shared:
+                shared.refresh()
+            self._families.forget()
+            self._unready.clear()
+
+    def node(self, name: str) -> Node | None:
+        return next(iter(self._nodes[name]), None)
+
+    def pods(self, name: str) -> list[Pod]:
+        return list(self._pods[name])
+
+    def snapshot(self, names: Iterable[str]) -> Snapshot:
+        nodes = [node for node in map(self.node, names) if node]
+        pods = [pod for node in nodes for pod in self._pods[node.name]]
+        budgets: dict[str, list[Budget]] = {}
+        for budget in self._budgets or ():
+            budgets.setdefault(budget.namespace, []).append(budget)
+        daemon_sets = set(filter(None, map(daemon_set_of, pods)))
+        for namespace, name in daemon_sets - self._daemon_sets.keys():
+            self._daemon_sets[namespace, name] = bool(self._client.get(DAEMON_SETS.named(name, namespace)))
+        return Snapshot(nodes, pods, budgets, {each for each in daemon_sets if not self._daemon_sets[each]})
+
+    def attachments(self, name: str) -> list[Attachment]:
+        return [attachment for attachment in self._attachments or () if attachment.node == name]
+
+    def families(self, pods: Iterable[Pod]) -> dict[str, Family]:
+        return {pod.controller.uid: family for pod in pods if pod.controller and (family := self._families.of(pod))}
+
+    def claims(self, pods: Iterable[Pod]) -> dict[tuple[str, str], Claim]:
+        wanted = {(pod.namespace, name) for pod in pods for name in (*pod.claims, *pod.ephemeral_claims)}
+        for namespace, name in wanted - self._claims.keys():
+            item = self._client.get(CLAIMS.named(name, namespace))
+            self._claims[namespace, name] = Claim.from_api(item) if item else None
+        return {key: claim for key in wanted if (claim := self._claims[key])}
+
+    def unready(self, budgets: Iterable[Budget]) -> dict[str, list[Pod]]:
+        now = time.monotonic()
+        self._unready = {budget: entry for budget, entry in self._unready.items() if now < entry[0]}
+        short = {budget for budget in budgets if budget.healthy < budget.expected}
+        for budget in short - self._unready.keys():
+            self._unready[budget] = now + _EXPLANATION_SECONDS, read_unready(self._client, budget)
+        return {budget.full_name: self._unready[budget][1] for budget in short}
+
+    def _mirrors(self, names: Iterable[str]) -> list[Mirror[Any]]:
+        return [mirror for name in names for mirror in (self._nodes[name], self._pods[name])]
+
+    def _attachment(self, item: Json) -> Attachment | None:
+        # The server cannot select these by node.
+        return Attachment.from_api(item) if item["spec"]["nodeName"] in self._names else None

@@ -1,0 +1,43 @@
+"""Errors that are meant for the operator, and the wording that they share."""
+
+from __future__ import annotations
+
+import contextlib
+import difflib
+from collections.abc import Iterable, Iterator
+
+
+class NoderollError(Exception):
+    """Ends the task. Its text names the cause and the way out."""
+
+
+class InputError(NoderollError):
+    """Something that the user gave cannot be used."""
+
+
+class MissingPackage(NoderollError):
+    """A Python package is not installed. The text is the package's name."""
+
+
+@contextlib.contextmanager
+def reading(option: str) -> Iterator[None]:
+    """Put the option's name in front of any complaint about its value."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{option}: {error}") from None
+
+
+def suggestion(typed: str, known: Iterable[str]) -> str:
+    nearest = difflib.get_close_matches(typed, list(known), n=1)
+    return f" Did you mean {nearest[0]!r}?" if nearest else ""
+
+
+def listing(names: Iterable[str], limit: int = 10) -> str:
+    every = list(names)
+    rest = f" and {len(every) - limit} more" if len(every) > limit else ""
+    return ", ".join(every[:limit]) + rest
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"

@@ -1,0 +1,127 @@
+"""The one door to Kubernetes: verbs, paging, and retries until a deadline."""
+
+from __future__ import annotations
+
+import functools
+import time
+from collections.abc import Iterator, Mapping
+from typing import Any, Callable
+
+from .._progress import Progress
+from .errors import ApiError, Unreachable
+from .resources import Ref
+from .transport import READ_SECONDS, Transport
+
+Json = dict[str, Any]
+
+_PAGE_SIZE = 500
+_FEWEST_EDIT_TRIES = 5
+_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.1, 2
+# A server that has never answered is more likely a wrong address than an outage.
+_FIRST_CONTACT_SECONDS = 30
+# The server ends each watch before the read would time out, so a silent connection shows as an error.
+_WATCH_SECONDS = READ_SECONDS - 5
+
+
+class Client:
+    def __init__(self, options: Mapping[str, Any], progress: Progress) -> None:
+        self.has_written = False
+        self.is_known_good = False
+        self._options = options
+        self._progress = progress
+        self._deadline = 0.0
+
+    @functools.cached_property
+    def _transport(self) -> Transport:
+        """Made on first use, so that bad input is reported before credentials are looked for."""
+        return Transport(self._options)
+
+    @property
+    def address(self) -> str:
+        credentials = self._transport.credentials
+        return f"{credentials.server} (context {credentials.context})" if credentials.context else credentials.server
+
+    def close(self) -> None:
+        if "_transport" in vars(self):
+            self._transport.close()
+
+    def allow(self, seconds: float) -> None:
+        """Set the deadline up to which outages, throttling and server errors are ridden out."""
+        self._deadline = time.monotonic() + seconds
+
+    @property
+    def time_left(self) -> float:
+        return max(0, self._deadline - time.monotonic())
+
+    def get(self, ref: Ref) -> Json | None:
+        return self._unless_gone(lambda: self._transport.request(f"read {ref}", "GET", ref.url()))
+
+    def edit(self, ref: Ref, change: Callable[[Json], Json]) -> tuple[Json, Json] | None:
+        """Apply the merge patch that `change` makes of an object. Return the object before it, and the patch.
+
+        The patch holds only if the object is still as `change` saw it, or else `change` is asked again. So
+        nobody's edit is lost, and a lost reply is harmless. None means that the object is gone.
+        """
+        tries = 0
+        while item := self.get(ref):
+            patch, tries = change(item), tries + 1
+            metadata = {**patch.get("metadata", {}), "resourceVersion": item["metadata"]["resourceVersion"]}
+            send = functools.partial(self.write_once, f"change {ref}", "PATCH", ref, {**patch, "metadata": metadata})
+            try:
+                if not patch or self._unless_gone(send):
+                    return item, patch
+            except ApiError as error:
+                if error.status != 409 or (tries >= _FEWEST_EDIT_TRIES and not self.time_left):
+                    raise
+        return None
+
+    def write_once(self, action: str, method: str, ref: Ref, body: Json) -> Json:
+        """For a write that is not safe to repeat without a fresh look."""
+        reply = self._transport.request(action, method, ref.url(), body)
+        self.has_written = True
+        return reply
+
+    def pages(self, ref: Ref, size: int = _PAGE_SIZE) -> Iterator[tuple[list[Json], str]]:
+        """Yield the items of each page, with the version from which to watch."""
+        token = ""
+        while True:
+            url = ref.url(limit=size, **{"continue": token})
+            page = self._persist(functools.partial(self._transport.request, f"list {ref}", "GET", url))
+            yield page["items"], page["metadata"]["resourceVersion"]
+            token = page["metadata"].get("continue")
+            if not token:
+                return
+
+    def items(self, ref: Ref) -> Iterator[Json]:
+        for items, _version in self.pages(ref):
+            yield from items
+
+    def events(self, ref: Ref, version: str) -> Iterator[Json]:
+        url = ref.url(watch=1, resourceVersion=version, allowWatchBookmarks=1, timeoutSeconds=_WATCH_SECONDS)
+        return self._transport.stream(f"watch {ref}", url)
+
+    def _unless_gone(self, request: Callable[[], Json]) -> Json | None:
+        try:
+            return self._persist(request)
+        except ApiError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    def _persist(self, request: Callable[[], Json]) -> Json:
+        started, pause, status = time.monotonic(), _FIRST_PAUSE_SECONDS, self._progress.status
+        while True:
+            try:
+                reply = request()
+            except (ApiError, Unreachable) as error:
+                self.is_known_good |= isinstance(error, ApiError)
+                hopeless = not self.is_known_good and time.monotonic() - started > _FIRST_CONTACT_SECONDS
+                if hopeless or not self.time_left or (isinstance(error, ApiError) and not error.is_transient):
+                    raise
+                self._progress.status = f"Waiting for the API server. {error}"
+                time.sleep(min(max(pause, getattr(error, "retry_after", 0)), self.time_left))
+                pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+            else:
+                self.is_known_good = True
+                self._progress.status = status
+                return reply

@@ -1,0 +1,53 @@
+"""What can go wrong with a request."""
+
+from __future__ import annotations
+
+import json
+import re
+from typing import Any
+
+from .._errors import NoderollError
+
+_RBAC_DENIAL = re.compile(r'cannot (\w+) resource "([^"]+)"')
+
+
+class Unreachable(NoderollError):
+    """No reply came. The request may or may not have been carried out."""
+
+
+class Untrusted(NoderollError):
+    """One side does not accept the other's identity. Trying again will not help."""
+
+
+class ApiError(NoderollError):
+    """The server, or something in front of it, said no."""
+
+    def __init__(self, action: str, status: int, body: bytes, retry_after: str | None = None) -> None:
+        reply = _parse(body)
+        self.status = status
+        self.text = str(reply.get("message") or " ".join(body.decode(errors="replace").split())[:200])
+        self.causes: dict[str, str] = {
+            cause.get("reason", ""): cause.get("message", "") for cause in reply.get("details", {}).get("causes", [])
+        }
+        self.retry_after = int(retry_after) if retry_after and retry_after.isdecimal() else 0
+        denial = _RBAC_DENIAL.search(self.text) if status == 403 else None
+        self.lacks_permission = denial is not None
+        if denial:
+            super().__init__(
+                f"Cannot {action}: the permission to {denial[1]} {denial[2]} is missing. "
+                f"Grant it in a ClusterRole. The server said: {self.text}"
+            )
+        else:
+            super().__init__(f"Cannot {action}: the server answered {status}: {self.text}")
+
+    @property
+    def is_transient(self) -> bool:
+        return self.status in (408, 429) or self.status >= 500
+
+
+def _parse(body: bytes) -> dict[str, Any]:
+    try:
+        reply = json.loads(body)
+    except ValueError:
+        return {}
+    return reply if isinstance(reply, dict) and reply.get("kind") == "Status" else {}

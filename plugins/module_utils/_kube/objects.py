@@ -1,0 +1,284 @@
+"""The parts of API objects that decisions need, as plain values."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime, timezone
+from typing import Any
+
+from .selectors import Selector
+
+Json = dict[str, Any]
+
+_CONTROL_PLANE_LABELS = {f"node-role.kubernetes.io/{role}" for role in ("control-plane", "master", "etcd")}
+_CRITICAL_PRIORITY = 2_000_000_000
+_CORDON_TAINT = "node.kubernetes.io/unschedulable"
+# Volumes that are written into a pod's spec and attach to one node at a time.
+_INLINE_DISKS = {
+    "awsElasticBlockStore",
+    "azureDisk",
+    "cinder",
+    "fc",
+    "gcePersistentDisk",
+    "iscsi",
+    "rbd",
+    "vsphereVolume",
+}
+
+
+def _condition(status: Json, kind: str) -> Json:
+    return next((each for each in status.get("conditions") or () if each["type"] == kind), {})
+
+
+def _timestamp(text: str) -> float:
+    return datetime.strptime(text, "%Y-%m-%dT%H:%M:%SZ").replace(tzinfo=timezone.utc).timestamp()
+
+
+@dataclass(frozen=True)
+class Owner:
+    api_version: str
+    kind: str
+    name: str
+    uid: str
+
+    @classmethod
+    def controller_of(cls, item: Json) -> Owner | None:
+        for each in item["metadata"].get("ownerReferences", ()):
+            if each.get("controller"):
+                return cls(each["apiVersion"], each["kind"], each["name"], each["uid"])
+        return None
+
+
+@dataclass(frozen=True)
+class Node:
+    name: str
+    version: str = ""
+    labels: Mapping[str, str] = field(default_factory=dict)
+    annotations: Mapping[str, str] = field(default_factory=dict)
+    taints: tuple[Json, ...] = ()
+    cordoned: bool = False
+    ready_status: str = "True"
+    addresses: tuple[tuple[str, str], ...] = ()
+    volumes_attached: tuple[str, ...] = ()
+    volumes_in_use: tuple[str, ...] = ()
+
+    @classmethod
+    def from_api(cls, item: Json) -> Node:
+        metadata, spec, status = item["metadata"], item.get("spec", {}), item.get("status", {})
+        return cls(
+            name=metadata["name"],
+            version=metadata["resourceVersion"],
+            labels=metadata.get("labels", {}),
+            annotations=metadata.get("annotations", {}),
+            taints=tuple(spec.get("taints", ())),
+            cordoned=spec.get("unschedulable", False),
+            ready_status=_condition(status, "Ready").get("status", "Unknown"),
+            addresses=tuple((each["type"], each["address"]) for each in status.get("addresses", ())),
+            volumes_attached=tuple(each["name"] for each in status.get("volumesAttached", ())),
+            volumes_in_use=tuple(status.get("volumesInUse", ())),
+        )
+
+    @property
+    def ready(self) -> bool:
+        return self.ready_status == "True"
+
+    @property
+    def unreachable(self) -> bool:
+        return self.ready_status == "Unknown"
+
+    @property
+    def is_control_plane(self) -> bool:
+        return not _CONTROL_PLANE_LABELS.isdisjoint(self.labels)
+
+
+@dataclass(frozen=True)
+class Pod:
+    name: str
+    namespace: str
+    uid: str
+    node: str
+    version: str = ""
+    labels: Mapping[str, str] = field(default_factory=dict)
+    annotations: Mapping[str, str] = field(default_factory=dict)
+    controller: Owner | None = None
+    phase: str = "Running"
+    ready: bool = True
+    unschedulable: bool = False
+    trouble: str = ""  # Why it is not Ready.
+    deletion_due: float | None = None  # The end of its grace period.
+    deletion_grace: int | None = None
+    finalizers: tuple[str, ...] = ()
+    critical: bool = False
+    ignores_cordon: bool = False
+    has_empty_dir: bool = False
+    has_inline_disk: bool = False
+    claims: tuple[str, ...] = ()
+    ephemeral_claims: tuple[str, ...] = ()
+
+    @classmethod
+    def from_api(cls, item: Json) -> Pod:
+        metadata, spec, status = item["metadata"], item["spec"], item.get("status", {})
+        volumes = spec.get("volumes", ())
+        return cls(
+            name=metadata["name"],
+            namespace=metadata["namespace"],
+            uid=metadata["uid"],
+            node=spec.get("nodeName", ""),
+            version=metadata["resourceVersion"],
+            labels=metadata.get("labels", {}),
+            annotations=metadata.get("annotations", {}),
+            controller=Owner.controller_of(item),
+            phase=status.get("phase", "Pending"),
+            ready=_condition(status, "Ready").get("status") == "True",
+            unschedulable=_condition(status, "PodScheduled").get("reason") == "Unschedulable",
+            trouble=_trouble(spec, status),
+            deletion_due=_timestamp(metadata["deletionTimestamp"]) if "deletionTimestamp" in metadata else None,
+            deletion_grace=metadata.get("deletionGracePeriodSeconds"),
+            finalizers=tuple(metadata.get("finalizers", ())),
+            critical=spec.get("priority", 0) >= _CRITICAL_PRIORITY,
+            ignores_cordon=any(map(_tolerates_cordon, spec.get("tolerations", ()))) or _names_its_node(metadata),
+            has_empty_dir=any("emptyDir" in each for each in volumes),
+            has_inline_disk=any(_INLINE_DISKS & each.keys() for each in volumes),
+            claims=tuple(
+                each["persistentVolumeClaim"]["claimName"] for each in volumes if "persistentVolumeClaim" in each
+            ),
+            ephemeral_claims=tuple(f"{metadata['name']}-{each['name']}" for each in volumes if "ephemeral" in each),
+        )
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+    @property
+    def terminating(self) -> bool:
+        return self.deletion_due is not None
+
+    @property
+    def finished(self) -> bool:
+        return self.phase in ("Succeeded", "Failed")
+
+    @property
+    def serving(self) -> bool:
+        return self.ready and not self.terminating and not self.finished
+
+
+def _tolerates_cordon(toleration: Json) -> bool:
+    any_value = toleration.get("operator") == "Exists" or not toleration.get("value")
+    return (
+        toleration.get("key", "") in ("", _CORDON_TAINT)
+        and toleration.get("effect", "") in ("", "NoSchedule")
+        and any_value
+    )
+
+
+def _names_its_node(metadata: Json) -> bool:
+    """A binding by the scheduler leaves no managed field, so one for nodeName means that the creator chose."""
+    return any("f:nodeName" in each.get("fieldsV1", {}).get("f:spec", {}) for each in metadata.get("managedFields", ()))
+
+
+def _trouble(spec: Json, status: Json) -> str:
+    if "nodeName" not in spec:
+        why = _condition(status, "PodScheduled").get("message", "").partition(" preemption:")[0]
+        return f"is unschedulable: {why.rstrip('.')}" if why else "is not scheduled yet"
+    for container in (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())):
+        state = container.get("state", {})
+        reason = (state.get("waiting") or state.get("terminated") or {}).get("reason")
+        if reason in ("CrashLoopBackOff", "Error", "OOMKilled"):
+            return f"is crashing: container {container['name']} is in {reason}"
+        if reason not in (None, "Completed", "ContainerCreating", "PodInitializing"):
+            return f"cannot start: container {container['name']} is in {reason}"
+    return "runs but is not Ready" if status.get("phase") == "Running" else "is still starting"
+
+
+@dataclass(frozen=True)
+class Budget:
+    name: str
+    namespace: str
+    selector: Selector | None  # None matches no pod.
+    version: str = ""
+    allowed: int = 0
+    healthy: int = 0
+    desired: int = 0
+    expected: int = 0
+    stale: bool = False
+    lets_unready_go: bool = False
+    forbids_all: bool = False  # Written so that no number of replicas would make room.
+
+    @classmethod
+    def from_api(cls, item: Json) -> Budget:
+        metadata, spec, status = item["metadata"], item.get("spec", {}), item.get("status", {})
+        return cls(
+            name=metadata["name"],
+            namespace=metadata["namespace"],
+            selector=Selector.from_api(spec["selector"]) if "selector" in spec else None,
+            version=metadata["resourceVersion"],
+            allowed=status.get("disruptionsAllowed", 0),
+            healthy=status.get("currentHealthy", 0),
+            desired=status.get("desiredHealthy", 0),
+            expected=status.get("expectedPods", 0),
+            stale=status.get("observedGeneration", 0) < metadata.get("generation", 0),
+            lets_unready_go=spec.get("unhealthyPodEvictionPolicy") == "AlwaysAllow",
+            forbids_all=spec.get("maxUnavailable") in (0, "0%") or spec.get("minAvailable") == "100%",
+        )
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+    def covers(self, pod: Pod) -> bool:
+        return pod.namespace == self.namespace and self.selector is not None and self.selector.matches(pod.labels)
+
+
+@dataclass(frozen=True)
+class Workload:
+    """A Deployment, ReplicaSet, StatefulSet or ReplicationController."""
+
+    owner: Owner
+    namespace: str
+    selector: Selector
+    replicas: int
+    forbids_surge: str = ""  # The setting that says that an extra copy must not run.
+
+    @classmethod
+    def from_api(cls, item: Json) -> Workload:
+        metadata, spec = item["metadata"], item["spec"]
+        strategy = spec.get("strategy", {})
+        no_surge = "maxSurge 0" if strategy.get("rollingUpdate", {}).get("maxSurge") in (0, "0%") else ""
+        selector = {"matchLabels": spec["selector"]} if item["kind"] == "ReplicationController" else spec["selector"]
+        return cls(
+            owner=Owner(item["apiVersion"], item["kind"], metadata["name"], metadata["uid"]),
+            namespace=metadata["namespace"],
+            selector=Selector.from_api(selector),
+            replicas=0 if "deletionTimestamp" in metadata else spec.get("replicas", 1),
+            forbids_surge="the Recreate strategy" if strategy.get("type") == "Recreate" else no_surge,
+        )
+
+    def __str__(self) -> str:
+        return f"{self.owner.kind} {self.namespace}/{self.owner.name}"
+
+
+@dataclass(frozen=True)
+class Claim:
+    name: str
+    volume: str
+    shareable: bool
+
+    @classmethod
+    def from_api(cls, item: Json) -> Claim:
+        modes = item["spec"].get("accessModes", ())
+        shareable = "ReadWriteMany" in modes or modes == ["ReadOnlyMany"]
+        return cls(item["metadata"]["name"], item["spec"].get("volumeName", ""), shareable)
+
+
+@dataclass(frozen=True)
+class Attachment:
+    name: str
+    node: str
+    volume: str  # Empty for a volume that is written into a pod's spec.
+    error: str = ""
+
+    @classmethod
+    def from_api(cls, item: Json) -> Attachment:
+        spec, error = item["spec"], item.get("status", {}).get("detachError", {}).get("message", "")
+        return cls(item["metadata"]["name"], spec["nodeName"], spec["source"].get("persistentVolumeName", ""), error)

@@ -1,0 +1,87 @@
+"""Runs a module's work, the same way as a real module and inside the action plugin."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Callable
+
+from ansible.module_utils.basic import AnsibleModule, missing_required_lib
+
+from ._errors import MissingPackage, NoderollError
+from ._kube import connection
+from ._kube.client import Client
+from ._progress import Progress
+from ._secrets import find_secrets, mask
+
+Params = Mapping[str, Any]
+Result = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Context:
+    client: Client
+    progress: Progress
+    check_mode: bool
+
+
+@dataclass(frozen=True)
+class Operation:
+    run: Callable[[Params, Context], Result]
+    options: Mapping[str, Any]
+    constraints: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+
+    @property
+    def argument_spec(self) -> dict[str, Any]:
+        return {**connection.ARGUMENT_SPEC, **self.options}
+
+
+def failure(error: NoderollError) -> Result:
+    """The one place where an exception becomes a failed task."""
+    return {
+        "failed": True,
+        "msg": missing_required_lib(str(error)) if isinstance(error, MissingPackage) else str(error),
+    }
+
+
+def execute(operation: Operation, params: Params, check_mode: bool, diff: bool, emit: Callable[[str], None]) -> Result:
+    secrets: set[str] = set()
+    progress = Progress(lambda line: emit(mask(line, secrets)))
+    client = None
+    with contextlib.closing(progress):
+        try:
+            options = connection.resolve_options(params, os.environ)
+            secrets.update(find_secrets(options))
+            client = Client(options, progress)
+            with contextlib.closing(client):
+                result = operation.run(params, Context(client, progress, check_mode))
+        except NoderollError as error:
+            result = failure(error)
+    result.setdefault("changed", bool(client and client.has_written))
+    if not diff:
+        result.pop("diff", None)
+    if not result.get("warnings"):
+        result.pop("warnings", None)
+    masked: Result = mask(result, secrets)
+    return masked
+
+
+class _Module(AnsibleModule):  # type: ignore[misc]
+    def _load_params(self) -> None:
+        # An inline kubeconfig must stay out of Ansible's logs. `no_log` would also blank each of its
+        # harmless words, such as `default`, wherever a result holds them.
+        super()._load_params()
+        self.kubeconfig = self.params.pop("kubeconfig", None)
+
+
+def run_as_module(operation: Operation) -> None:
+    module = _Module(argument_spec=operation.argument_spec, supports_check_mode=True, **operation.constraints)
+    params = {**module.params, "kubeconfig": module.kubeconfig}
+    result = execute(operation, params, module.check_mode, module._diff, emit=module.log)
+    for warning in result.pop("warnings", []):
+        module.warn(warning)
+    if result.pop("failed", False):
+        module.fail_json(**result)
+    module.exit_json(**result)

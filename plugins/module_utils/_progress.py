@@ -1,0 +1,40 @@
+"""Tells the operator what a long task is waiting for."""
+
+from __future__ import annotations
+
+import threading
+import time
+from typing import Callable
+
+from ._values import format_duration
+
+_TICK_SECONDS = 1
+_HEARTBEAT_SECONDS = 20
+
+
+def is_due(changed: bool, silent_for: float) -> bool:
+    return changed or silent_for >= _HEARTBEAT_SECONDS
+
+
+class Progress:
+    """Prints the latest status from a thread, so that lines keep coming while a request hangs."""
+
+    def __init__(self, emit: Callable[[str], None]) -> None:
+        self.status = ""
+        self._emit = emit
+        self._closed = threading.Event()
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        self._closed.set()
+        self._thread.join()
+
+    def _run(self) -> None:
+        started = printed_at = time.monotonic()
+        printed = ""
+        while not self._closed.wait(_TICK_SECONDS):
+            status, now = self.status, time.monotonic()
+            if status and is_due(status != printed, now - printed_at):
+                self._emit(f"[{format_duration(now - started)}] {status}")
+                printed, printed_at = status, now

@@ -1,0 +1,49 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: _roll_step
+short_description: Private, runs one step of the rolling_node_update role
+version_added: 0.1.0
+author: The noderoll maintainers
+description:
+  - This is a part of the role and may change in any release. Use the role instead.
+extends_documentation_fragment: noderoll.core._connection
+options:
+  step:
+    description: The step to run.
+    type: str
+    required: true
+  run:
+    description: The key under which the action plugin keeps the roll's settings and plan.
+    type: str
+  request:
+    description: What the action plugin asks of the cluster.
+    type: dict
+"""
+
+EXAMPLES = r"""
+- name: Use the role instead
+  ansible.builtin.import_role:
+    name: noderoll.core.rolling_node_update
+"""
+
+RETURN = ""
+
+from ..module_utils._operation import Operation, run_as_module
+from ..module_utils._roll.task import run_step
+
+OPERATION = Operation(
+    run=run_step,
+    options={"step": {"type": "str", "required": True}, "run": {"type": "str"}, "request": {"type": "dict"}},
+)
+
+
+def main() -> None:
+    run_as_module(OPERATION)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,93 @@
+"""Runs a module's operation inside the controller, which saves a new Python and its imports for each task."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar
+
+from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
+from ansible.plugins.action import ActionBase
+from ansible.utils.display import Display
+
+from ..module_utils._kube import connection
+from ..module_utils._kube.credentials import HAS_KUBERNETES
+from ..module_utils._operation import Operation, Result, execute
+from ..module_utils._secrets import find_secrets, mask
+
+_KUBERNETES_CORE_DEFAULTS = "group/kubernetes.core.k8s"
+
+
+def plain(value: Any) -> Any:
+    """What a real module would be sent: JSON's types, with dates and vaulted values as text."""
+    return json.loads(json.dumps(value, default=str))
+
+
+class InProcessAction(ActionBase):  # type: ignore[misc]
+    operation: ClassVar[Operation]
+    _supports_async = True
+
+    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> Result:
+        super().run(tmp, task_vars)
+        # Under become the kubeconfig is another user's, and another interpreter may have the package that we lack.
+        local = self._connection.transport == "local" and not self._connection.become and not self._task.async_val
+        if local and HAS_KUBERNETES:
+            return self.run_here(self.arguments())
+        return self.run_there(self.arguments(), task_vars or {})
+
+    def arguments(self) -> dict[str, Any]:
+        """A play that picks its cluster through kubernetes.core's module defaults means that cluster for us too."""
+        inherited: dict[str, Any] = {}
+        for defaults in self._task.module_defaults or ():
+            inherited.update(self._templar.template(defaults.get(_KUBERNETES_CORE_DEFAULTS, {})))
+        names = {
+            each for name, option in connection.ARGUMENT_SPEC.items() for each in (name, *option.get("aliases", ()))
+        }
+        return {**{name: value for name, value in inherited.items() if name in names}, **self._task.args}
+
+    def run_here(self, arguments: Mapping[str, Any]) -> Result:
+        arguments = plain(arguments)
+        with _environment(self.task_environment()):
+            validated = ArgumentSpecValidator(self.operation.argument_spec, **self.operation.constraints).validate(
+                arguments
+            )
+            if validated.error_messages:
+                prefix = "Unsupported parameters: " if validated.unsupported_parameters else ""
+                return {"failed": True, "msg": mask(prefix + validated.errors.msg, set(find_secrets(arguments)))}
+            return execute(
+                self.operation, validated.validated_parameters, self._task.check_mode, self._task.diff, self.say
+            )
+
+    def run_there(self, arguments: Mapping[str, Any], task_vars: dict[str, Any]) -> Result:
+        wrap_async = bool(self._task.async_val) and not self._connection.has_native_async
+        try:
+            result: Result = self._execute_module(
+                module_args=dict(arguments), task_vars=task_vars, wrap_async=wrap_async
+            )
+        finally:
+            if not wrap_async:
+                self._remove_tmp_path(self._connection._shell.tmpdir)
+        return result
+
+    def task_environment(self) -> dict[str, str]:
+        variables: dict[str, Any] = {}
+        self._compute_environment_string(variables)
+        return {str(name): str(value) for name, value in variables.items()}
+
+    def say(self, text: str) -> None:
+        if not self._task.no_log:
+            Display().display(text)
+
+
+@contextlib.contextmanager
+def _environment(variables: Mapping[str, str]) -> Iterator[None]:
+    """The items of a loop share one process."""
+    before = dict(os.environ)
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(before)

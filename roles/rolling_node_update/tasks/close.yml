@@ -1,0 +1,10 @@
+---
+- name: Check that no node was left in flight
+  noderoll.core._roll_step:
+    step: close
+    run: "{{ __rolling_node_update_run.key }}"
+  run_once: true
+  delegate_to: "{{ __rolling_node_update_run.api_host }}"
+  vars:
+    ansible_become: "{{ __rolling_node_update_run.api_become }}"
+    ansible_python_interpreter: "{{ __rolling_node_update_run.api_python }}"

@@ -1,0 +1,11 @@
+---
+- name: Join the batch
+  noderoll.core._roll_step:
+    step: enlist
+
+# Included, so that under a `when` the run_once tasks fall to a host that passed it.
+- name: Plan and roll
+  ansible.builtin.include_tasks: "{{ __rolling_node_update_file }}"
+  loop: [plan.yml, batch.yml]
+  loop_control:
+    loop_var: __rolling_node_update_file

@@ -1,0 +1,46 @@
+---
+- name: Read the settings
+  noderoll.core._roll_step:
+    step: "{{ __rolling_node_update_opening | default('configure') }}"
+  register: __rolling_node_update_settings
+  run_once: true
+
+- name: Share the settings
+  ansible.builtin.set_fact:
+    __rolling_node_update_current: "{{ __rolling_node_update_settings }}"
+  delegate_to: localhost
+  delegate_facts: true
+  run_once: true
+
+- name: Find the hosts in the cluster
+  noderoll.core._roll_step:
+    step: discover
+    run: "{{ __rolling_node_update_run.key }}"
+  when: __rolling_node_update_run.discovers
+  register: __rolling_node_update_discovered
+  run_once: true
+  delegate_to: "{{ __rolling_node_update_run.api_host }}"
+  vars: &api_host
+    ansible_become: "{{ __rolling_node_update_run.api_become }}"
+    ansible_python_interpreter: "{{ __rolling_node_update_run.api_python }}"
+
+- name: Add them to the inventory
+  ansible.builtin.add_host:
+    name: "{{ __rolling_node_update_host.name }}"
+    groups: "{{ __rolling_node_update_discovered.group }}"
+    ansible_host: "{{ __rolling_node_update_host.address }}"
+    kube_node_name: "{{ __rolling_node_update_host.name }}"
+  loop: "{{ __rolling_node_update_discovered.hosts | default([]) }}"
+  loop_control:
+    loop_var: __rolling_node_update_host
+    label: "{{ __rolling_node_update_host.name }}"
+  changed_when: false
+
+- name: Plan
+  noderoll.core._roll_step:
+    step: plan
+    run: "{{ __rolling_node_update_run.key }}"
+  register: __rolling_node_update_plan
+  run_once: true
+  delegate_to: "{{ __rolling_node_update_run.api_host }}"
+  vars: *api_host

@@ -1,0 +1,3 @@
+---
+- name: Roll the nodes
+  ansible.builtin.import_playbook: playbooks/roll_nodes.yml

@@ -1,0 +1,52 @@
+import contextlib
+import os
+import sys
+
+import pytest
+
+from tests.sandbox.cluster import running_cluster
+
+from .proxy import Proxy
+from .runner import Ansible
+
+
+@pytest.fixture(scope="session")
+def sandbox():
+    with running_cluster(pod_delay=0.2) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def cluster(sandbox):
+    sandbox.reset()
+    return sandbox
+
+
+@pytest.fixture(scope="session")
+def python(tmp_path_factory):
+    """The Python under test, by a path with no space, which Ansible cannot run modules with.
+
+    NODEROLL_TEST_VENV names another virtual environment, to try other versions of ansible-core and kubernetes.
+    """
+    link = tmp_path_factory.mktemp("python") / "venv"
+    link.symlink_to(os.path.abspath(os.environ.get("NODEROLL_TEST_VENV", sys.prefix)))
+    return link / "bin" / "python3"
+
+
+@pytest.fixture
+def ansible(tmp_path, cluster, python):
+    runner = Ansible(tmp_path, cluster.plane.kubeconfig(), python)
+    yield runner
+    for run in runner.runs:
+        run.kill()
+
+
+@pytest.fixture
+def proxy(cluster):
+    with contextlib.closing(Proxy(cluster.plane)) as server:
+        yield server
+
+
+@pytest.fixture(params=[False, True], ids=["in-process", "real-module"])
+def real_module(request):
+    return request.param

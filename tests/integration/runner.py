@@ -1,0 +1,145 @@
+"""Runs ansible-playbook as an operator would, against the sandbox."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import yaml
+
+from tests.sandbox.binaries import ROOT
+from tests.sandbox.environment import isolated_environment
+from tests.sandbox.waiting import wait_until
+
+PLUGINS = Path(__file__).parent / "plugins"
+ROLL = ROOT / "roll-nodes.yml"
+
+
+def drain(name, **options):
+    return {"noderoll.core.k8s_node_drain": {"name": name, **options}}
+
+
+def label(**options):
+    return {"noderoll.core.k8s_node_label": options}
+
+
+class Run:
+    def __init__(self, command, folder, environment, files):
+        self._files = files
+        self._files.mkdir()
+        environment = {**environment, "TEST_RESULTS": str(files / "results"), "TEST_COMMANDS": str(files / "commands")}
+        with open(files / "output", "w") as output:
+            self.process = subprocess.Popen(
+                command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+            )
+
+    def _read(self, name):
+        return (self._files / name).read_text() if (self._files / name).exists() else ""
+
+    @property
+    def output(self):
+        return self._read("output")
+
+    @property
+    def text(self):
+        """The output, with Ansible's line wrapping and YAML's quoting undone."""
+        return " ".join(self.output.split()).replace("''", "'")
+
+    @property
+    def results(self):
+        return [json.loads(line) for line in self._read("results").splitlines()]
+
+    @property
+    def result(self):
+        (only,) = self.results
+        return only
+
+    @property
+    def remote_commands(self):
+        return self._read("commands")
+
+    @property
+    def status(self):
+        return self.process.returncode
+
+    def wait(self):
+        self.process.wait(timeout=120)
+        print(self.output)  # Shown when the test fails.
+        return self
+
+    def wait_for(self, text):
+        wait_until(lambda: text in self.output or self.process.poll() is not None, f"the output {text!r}")
+        assert text in self.output, self.output
+
+    def kill(self):
+        """As a lost controller: the playbook and its workers at once."""
+        if self.process.poll() is None:
+            for pid in list(family(self.process.pid)):
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
+            self.process.wait()
+
+
+def family(pid):
+    yield pid
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError):
+            if int(stat.read_text().rpartition(")")[2].split()[1]) == pid:
+                yield from family(int(stat.parent.name))
+
+
+class Ansible:
+    def __init__(self, folder, kubeconfig, python):
+        self.folder = folder / "my project"
+        self.folder.mkdir()
+        self.python = python
+        self.runs = []
+        self.environment = {
+            **isolated_environment(folder, kubeconfig),
+            "ANSIBLE_CALLBACK_PLUGINS": str(PLUGINS / "callback"),
+            "ANSIBLE_CONNECTION_PLUGINS": str(PLUGINS / "connection"),
+        }
+        self.environment["PATH"] = f"{python.parent}{os.pathsep}{self.environment['PATH']}"
+
+    def write(self, name, content):
+        file = self.folder / name
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(content if isinstance(content, str) else yaml.safe_dump(content, sort_keys=False))
+        return file
+
+    def inventory(self, hosts, **variables):
+        """Write an inventory of hosts that stand for other machines, and return the arguments that use it."""
+        hosts = hosts if isinstance(hosts, dict) else dict.fromkeys(hosts)
+        variables = {"ansible_connection": "elsewhere", "ansible_python_interpreter": str(self.python), **variables}
+        return "-i", self.write("inventory.yml", {"all": {"hosts": hosts, "vars": variables}})
+
+    def start(self, *command, environment=None):
+        files = self.folder.parent / f"run-{len(self.runs)}"
+        self.runs.append(Run(command, self.folder, {**self.environment, **(environment or {})}, files))
+        return self.runs[-1]
+
+    def start_roll(self, *arguments, environment=None, **variables):
+        return self.start("ansible-playbook", ROLL, *arguments, "-e", json.dumps(variables), environment=environment)
+
+    def roll(self, *arguments, **variables):
+        return self.start_roll(*arguments, **variables).wait()
+
+    def play(self, play, *arguments):
+        return self.start(
+            "ansible-playbook", self.write("play.yml", [{"gather_facts": False, **play}]), *arguments
+        ).wait()
+
+    def start_tasks(self, *tasks, real_module=False, arguments=(), environment=None, **keywords):
+        """Run tasks on the controller or, with `real_module`, as on a bastion. A failure does not stop the next."""
+        play = {"hosts": "localhost", "gather_facts": False, "ignore_errors": True, **keywords, "tasks": list(tasks)}
+        if real_module:
+            play["hosts"], arguments = "bastion", (*arguments, *self.inventory(["bastion"]))
+        return self.start("ansible-playbook", self.write("tasks.yml", [play]), *arguments, environment=environment)
+
+    def tasks(self, *tasks, **options):
+        return self.start_tasks(*tasks, **options).wait()
+
+    def task(self, task, **options):
+        return self.tasks(task, **options).result

@@ -1,0 +1,76 @@
+"""Arrangements and readings that several test files share."""
+
+from tests.sandbox import manifests
+from tests.sandbox.api import ApiError
+from tests.sandbox.waiting import wait_until
+
+FIRST, SECOND, THIRD = "node-01", "node-02", "node-03"
+EMPTY_DIR = [{"name": "scratch", "emptyDir": {}}]
+
+
+def crowd_first_node(cluster, *workloads, spare_nodes=1):
+    """Put everything on the first node, and then add others for it to move to."""
+    cluster.add_nodes(1)
+    for workload in workloads:
+        cluster.deploy(workload)
+    cluster.add_nodes(spare_nodes)
+
+
+def block_with_budget(cluster, replicas=1):
+    crowd_first_node(cluster, manifests.deployment("web", replicas))
+    cluster.protect("web", minAvailable=replicas)
+
+
+def lift_budget(cluster):
+    cluster.patch("poddisruptionbudgets", "web", {"spec": {"minAvailable": 0}})
+
+
+def reasons(findings):
+    """Map each pod's app, which begins its name, to its reason."""
+    return {each["pod"].partition("/")[2].partition("-")[0]: each["reason"] for each in findings}
+
+
+def grant(cluster, *rules):
+    """Give the user `limited` these (group, resource, verbs) and no others. Return its kubeconfig."""
+    rules = [{"apiGroups": [group], "resources": [name], "verbs": verbs.split()} for group, name, verbs in rules]
+    # A right of this test's own shows when the authorizer has the new rules.
+    marker = {"apiGroups": ["sandbox"], "resources": [cluster.namespace], "verbs": ["get"]}
+    role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "limited"}
+    metadata = {"metadata": {"name": "limited"}}
+    try:
+        cluster.api.create("clusterroles", metadata)
+        cluster.api.create(
+            "clusterrolebindings", {**metadata, "roleRef": role, "subjects": [{"kind": "User", "name": "limited"}]}
+        )
+    except ApiError as error:
+        if error.status != 409:
+            raise
+    cluster.api.patch("clusterroles", "limited", {"rules": [*rules, marker]})
+    review = {
+        "spec": {
+            "user": "limited",
+            "resourceAttributes": {"group": "sandbox", "resource": cluster.namespace, "verb": "get"},
+        }
+    }
+    reviews = "apis/authorization.k8s.io/v1/subjectaccessreviews"
+    wait_until(lambda: cluster.api.call("POST", reviews, review)["status"]["allowed"], "the new rules")
+    return str(cluster.plane.kubeconfig("limited"))
+
+
+def marked(cluster):
+    return [name for name, node in cluster.nodes().items() if "noderoll/state" in node["metadata"]["annotations"]]
+
+
+def bound_claim(cluster, name):
+    """Create a single-writer CSI volume and its claim. Return the volume's name, and a pod's `volumes` that use it."""
+    volume, size, modes = f"{cluster.namespace}-{name}", {"storage": "1Gi"}, {"accessModes": ["ReadWriteOnce"]}
+    driver = {"driver": "csi.example.com", "volumeHandle": volume}
+    spec = {**modes, "capacity": size, "csi": driver, "claimRef": {"namespace": cluster.namespace, "name": name}}
+    cluster.api.create("persistentvolumes", {"metadata": {"name": volume}, "spec": spec})
+    spec = {**modes, "resources": {"requests": size}, "volumeName": volume}
+    cluster.create("persistentvolumeclaims", {"metadata": {"name": name}, "spec": spec})
+    wait_until(
+        lambda: cluster.api.get("persistentvolumeclaims", name, cluster.namespace)["status"]["phase"] == "Bound",
+        "the claim to be bound",
+    )
+    return volume, [{"name": name, "persistentVolumeClaim": {"claimName": name}}]

@@ -1,0 +1,115 @@
+"""keep_one and handover."""
+
+import pytest
+
+from tests.sandbox import manifests
+from tests.sandbox.waiting import wait_until
+
+from .runner import drain
+from .scenes import FIRST, SECOND, block_with_budget, bound_claim, crowd_first_node, reasons
+
+
+@pytest.mark.parametrize(("keep_one", "fewest"), [(True, 1), (False, 0)])
+def test_keep_one_across_the_nodes_of_a_list(ansible, cluster, keep_one, fewest):
+    cluster.add_nodes(2)
+    cluster.deploy(manifests.deployment("web", 4))
+    cluster.deploy(manifests.stateful_set("db", 2))
+    cluster.deploy(manifests.deployment("solo", 1))
+    (spare,) = cluster.add_nodes(1)
+    if not keep_one:
+        cluster.kubelets.dead.add(spare)
+    referee = cluster.referee()
+
+    assert ansible.task(drain([FIRST, SECOND], keep_one=keep_one))["drained"]
+    assert referee.catch_up().fewest_ready == {"web": fewest, "db": fewest, "solo": 0}
+
+
+def test_keep_one_holds_the_last_pod_while_its_replacement_crashes(ansible, cluster):
+    crowd_first_node(cluster, manifests.deployment("web", 2))
+    # It has the Deployment's labels and is Ready, but is no replica of it.
+    cluster.create("pods", manifests.pod("web", SECOND))
+    cluster.wait_ready("web", 3)
+    cluster.kubelets.crashing.add(SECOND)
+
+    result = ansible.task(drain(FIRST, keep_one=True, timeout=6))
+
+    assert (result["status"], reasons(result["blockers"])) == ("failed", {"web": "keep_one"})
+    assert "is crashing" in result["msg"]
+    assert len(cluster.pods("web", FIRST)) == 1
+
+
+def test_keep_one_goes_on_with_a_warning_when_nothing_can_be_scheduled(ansible, cluster):
+    crowd_first_node(cluster, manifests.deployment("web", 3), manifests.stateful_set("db", 2), spare_nodes=0)
+
+    run = ansible.tasks(drain(FIRST, keep_one=True))
+
+    assert run.result["drained"]
+    for workload in (f"Deployment {cluster.namespace}/web", f"StatefulSet {cluster.namespace}/db"):
+        assert f"{workload} loses its last Ready pod" in run.text
+
+
+def deployment_of(cluster):
+    item = cluster.api.get("deployments", "web", cluster.namespace)
+    return item["spec"], item["metadata"]["generation"]
+
+
+def only_pod(cluster):
+    wait_until(lambda: len(cluster.pods("web")) == 1, "one pod to be left")
+    cluster.wait_ready("web", 1)
+    return cluster.pods("web")[0]
+
+
+def test_handover_moves_one_replica_behind_a_budget_and_never_writes_the_deployment(ansible, cluster, real_module):
+    block_with_budget(cluster)
+    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
+    spec = {"scaleTargetRef": target, "minReplicas": 1, "maxReplicas": 1}
+    cluster.create("horizontalpodautoscalers", {"metadata": {"name": "web"}, "spec": spec})
+    before, referee = deployment_of(cluster), cluster.referee()
+
+    predicted = ansible.task(drain(FIRST, handover=True), arguments=["--check"])
+    assert (reasons(predicted["blockers"]), cluster.writes()) == ({"web": "handover"}, [])
+
+    assert ansible.task(drain(FIRST, handover=True), real_module=real_module)["drained"]
+    assert referee.catch_up().fewest_ready["web"] == 1
+    assert only_pod(cluster)["spec"]["nodeName"] == SECOND
+    assert deployment_of(cluster) == before
+    assert set(cluster.writes()) == {"patch nodes", "patch pods", "create pods/eviction"}
+
+
+@pytest.mark.parametrize("then", ["drain", "uncordon", "timeout"])
+def test_a_handover_that_is_cut_off_ends_with_one_replica(ansible, cluster, then):
+    crowd_first_node(cluster, manifests.deployment("web", 1), spare_nodes=0)
+    before, original, referee = deployment_of(cluster), only_pod(cluster)["metadata"], cluster.referee()
+    run = ansible.start_tasks(drain(FIRST, handover=True))
+    run.wait_for("is unschedulable")
+    run.kill()
+    assert (len(cluster.pods("web")), deployment_of(cluster)) == (2, before)
+
+    if then == "drain":
+        cluster.add_nodes(1)
+        assert ansible.task(drain(FIRST))["drained"]
+        assert only_pod(cluster)["spec"]["nodeName"] == SECOND
+    else:
+        cluster.kubelets.dead.add(FIRST)  # So that the replacement cannot become the readier of the two.
+        result = ansible.task(drain(FIRST, state="uncordon") if then == "uncordon" else drain(FIRST, timeout=1))
+        assert result["status"] == ("ok" if then == "uncordon" else "failed")
+        kept = cluster.api.get("pods", original["name"], cluster.namespace)["metadata"]
+        assert all(kept.get(part) == original.get(part) for part in ("labels", "annotations", "ownerReferences"))
+        wait_until(lambda: sum("deletionTimestamp" not in pod["metadata"] for pod in cluster.pods()) == 1, "one pod")
+
+    assert (referee.catch_up().fewest_ready["web"], deployment_of(cluster)) == (1, before)
+
+
+def test_handover_declines_where_two_copies_would_be_wrong(ansible, cluster):
+    crowd_first_node(
+        cluster,
+        manifests.deployment("recreate", 1, strategy={"type": "Recreate"}),
+        manifests.deployment("writer", 1, volumes=bound_claim(cluster, "data")[1]),
+    )
+
+    run = ansible.tasks(drain(FIRST, handover=True, wait_for_volumes=False))
+
+    assert run.result["drained"]
+    assert "/recreate: it has the Recreate strategy" in run.text
+    assert "/writer: its volume claim data allows a single writer" in run.text
+    assert "patch pods" not in cluster.writes()

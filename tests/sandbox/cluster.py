@@ -1,0 +1,181 @@
+"""The sandbox as tests, benchmarks and the demo use it."""
+
+import contextlib
+import itertools
+import json
+import tempfile
+from pathlib import Path
+
+from .api import ApiError, Feed, is_ready
+from .control_plane import ControlPlane
+from .kubelet import Kubelets, condition
+from .referee import Referee
+from .waiting import wait_until
+
+READS = ("get", "list", "watch")
+
+
+@contextlib.contextmanager
+def running_cluster(pod_delay):
+    with tempfile.TemporaryDirectory(prefix="noderoll-sandbox-") as folder, contextlib.ExitStack() as stack:
+        plane = ControlPlane(Path(folder))
+        stack.callback(plane.stop)
+        plane.start()
+        yield stack.enter_context(contextlib.closing(Cluster(plane, pod_delay)))
+
+
+class Cluster:
+    def __init__(self, plane, pod_delay):
+        self.plane = plane
+        self.api = plane.api
+        self.namespace = "default"
+        self._node_feed, self._pod_feed = Feed(self.api, "nodes"), Feed(self.api, "pods")
+        self.kubelets = Kubelets(self.api, self._pod_feed, pod_delay)
+        self._pod_delay = pod_delay
+        self._referee = None
+        self._audit_offset = 0
+        self._serial = itertools.count(1)
+
+    def close(self):
+        for part in (self.kubelets, self._node_feed, self._pod_feed):
+            part.close()
+
+    def reset(self):
+        """Empty the cluster and move to a new namespace, which is much quicker than a new control plane."""
+        self.kubelets.delay, self.kubelets.dead, self.kubelets.crashing = self._pod_delay, set(), set()
+        for plural in ("poddisruptionbudgets", "deployments", "statefulsets", "daemonsets"):
+            for namespace in {item["metadata"]["namespace"] for item in self.api.list(plural)}:
+                self.api.delete(plural, namespace=namespace)
+        for plural in ("replicasets", "pods", "nodes", "volumeattachments"):
+            wait_until(lambda plural=plural: not self._remove_all(plural), f"all {plural} to go")
+        self.namespace = f"test-{next(self._serial)}"
+        self.api.create("namespaces", {"metadata": {"name": self.namespace}})
+        self.forget_requests()
+
+    def _remove_all(self, plural):
+        items = self.api.list(plural)
+        for metadata in (item["metadata"] for item in items):
+            name, namespace = metadata["name"], metadata.get("namespace")
+            with contextlib.suppress(ApiError):
+                if metadata.get("finalizers"):
+                    self.api.patch(plural, name, {"metadata": {"finalizers": None}}, namespace)
+                self.api.delete(plural, name, namespace, gracePeriodSeconds=0)
+        return items
+
+    # Nodes
+
+    def add_nodes(self, count, **labels):
+        first = len(self.nodes()) + 1
+        return [self.add_node(f"node-{number:02}", labels) for number in range(first, first + count)]
+
+    def add_node(self, name, labels=None, address=None):
+        room = {"cpu": "64", "memory": "256Gi", "pods": "250"}
+        nowhere = f"{name}.invalid"  # So that a real remediation, tried here, finds no machine.
+        self.api.create(
+            "nodes",
+            {
+                "metadata": {
+                    "name": name,
+                    "labels": {"kubernetes.io/hostname": name, **(labels or {})},
+                    "annotations": {"volumes.kubernetes.io/controller-managed-attach-detach": "true"},
+                },
+                "status": {
+                    "capacity": room,
+                    "allocatable": room,
+                    "conditions": [condition("Ready", "True")],
+                    "addresses": [{"type": "InternalIP" if address else "Hostname", "address": address or nowhere}],
+                    "nodeInfo": {"kubeletVersion": "v1.34.3"},
+                },
+            },
+        )
+        # The node controller would lift the not-ready taint too, but later.
+        self.api.patch("nodes", name, {"spec": {"taints": None}})
+        return name
+
+    def node(self, name):
+        return self.api.get("nodes", name)
+
+    def nodes(self):
+        return {node["metadata"]["name"]: node for node in self.api.list("nodes")}
+
+    def cordoned(self):
+        return sorted(name for name, node in self.nodes().items() if node["spec"].get("unschedulable"))
+
+    def labelled(self, selector):
+        return sorted(node["metadata"]["name"] for node in self.api.list("nodes", labelSelector=selector))
+
+    def cordon(self, name, cordoned=True):
+        self.api.patch("nodes", name, {"spec": {"unschedulable": cordoned}})
+
+    def set_ready(self, name, status):
+        self.api.patch("nodes", f"{name}/status", {"status": {"conditions": [condition("Ready", status)]}})
+
+    def lose_node(self, name):
+        self.kubelets.dead.add(name)
+        self.set_ready(name, "Unknown")
+
+    # Workloads
+
+    def create(self, plural, body):
+        return self.api.create(plural, body, self.namespace)
+
+    def patch(self, plural, name, body):
+        return self.api.patch(plural, name, body, self.namespace)
+
+    def pods(self, app=None, node=None):
+        selectors = {
+            "labelSelector": f"app={app}" if app else "",
+            "fieldSelector": f"spec.nodeName={node}" if node else "",
+        }
+        return self.api.list("pods", self.namespace, **selectors)
+
+    def pod_names(self, app=None, node=None):
+        return sorted(pod["metadata"]["name"] for pod in self.pods(app, node))
+
+    def wait_ready(self, app, count):
+        wait_until(lambda: sum(map(is_ready, self.pods(app))) == count, f"{count} Ready pods of {app}")
+
+    def deploy(self, manifest):
+        """Create a pod or a workload, and wait for its pods."""
+        self.create(f"{manifest['kind'].lower()}s", manifest)
+        count = len(self.nodes()) if manifest["kind"] == "DaemonSet" else manifest["spec"].get("replicas", 1)
+        self.wait_ready(manifest["metadata"]["name"], count)
+
+    def protect(self, app, name=None, **spec):
+        """Put a budget on an app, and wait until its status counts the app's pods."""
+        name = name or app
+        selector = {"matchLabels": {"app": app}}
+        self.create("poddisruptionbudgets", {"metadata": {"name": name}, "spec": {"selector": selector, **spec}})
+        ready = sum(map(is_ready, self.pods(app)))
+
+        def counted():
+            status = self.api.get("poddisruptionbudgets", name, self.namespace)["status"]
+            return status.get("observedGeneration") and status["currentHealthy"] == ready
+
+        wait_until(counted, f"the status of budget {name}")
+
+    # Evidence
+
+    def referee(self):
+        if self._referee:
+            self._referee.close()
+        self._referee = Referee(self._node_feed, self._pod_feed)
+        return self._referee
+
+    def forget_requests(self):
+        self._audit_offset = self.plane.audit_log.stat().st_size
+
+    def requests(self):
+        """What the product asked since `forget_requests`, from the audit log: `list pods`, `create pods/eviction`."""
+        with open(self.plane.audit_log) as log:
+            log.seek(self._audit_offset)
+            events = [json.loads(line) for line in log if line.endswith("\n")]
+        return [f"{event['verb']} {_resource(event)}" for event in events if event["stage"] == "RequestReceived"]
+
+    def writes(self):
+        return [request for request in self.requests() if not request.startswith(READS)]
+
+
+def _resource(event):
+    target = event.get("objectRef", {"resource": event["requestURI"]})
+    return "/".join(filter(None, [target.get("resource"), target.get("subresource")]))

@@ -1,0 +1,159 @@
+"""Real etcd, API server, controller manager and scheduler, on loopback."""
+
+import json
+import os
+import random
+import secrets
+import socket
+import subprocess
+import sys
+
+import urllib3
+
+from .api import Api, ApiError
+from .binaries import BIN
+from .pki import Authority
+from .waiting import wait_until
+
+# The product runs as `operator`, or as `limited` under a test's RBAC rules. Only those two are audited.
+USERS = {"sandbox": "system:masters", "operator": "system:masters", "limited": "limited"}
+AUDIT_POLICY = {
+    "apiVersion": "audit.k8s.io/v1",
+    "kind": "Policy",
+    "omitStages": ["ResponseStarted", "ResponseComplete"],
+    "rules": [{"level": "Metadata", "users": ["operator", "limited"]}, {"level": "None"}],
+}
+ISSUER = "https://sandbox.invalid"
+
+# PR_SET_PDEATHSIG: the kernel ends the program when its parent dies, even by kill -9.
+DIE_WITH_PARENT = "import ctypes, os, sys; ctypes.CDLL(None).prctl(1, 9); os.execv(sys.argv[1], sys.argv[1:])"
+
+
+def free_port():
+    """Pick from below the ephemeral range, where no outgoing connection can take the port during a restart."""
+    while True:
+        port = random.SystemRandom().randrange(10000, 32000)
+        with socket.socket() as probe:
+            try:
+                probe.bind(("127.0.0.1", port))
+            except OSError:
+                continue
+            return port
+
+
+class ControlPlane:
+    def __init__(self, folder):
+        if not BIN.is_dir():
+            raise RuntimeError("The control plane is not installed. Run: python -m tests.sandbox.binaries")
+        self.folder = folder
+        self.processes = {}
+        self.authority = Authority(folder)
+        self.certificate, self.key = self.authority.issue("apiserver")
+        self.tokens = {user: secrets.token_hex(16) for user in USERS}
+        self.port = free_port()
+        self.url = f"https://127.0.0.1:{self.port}"
+        self.api = Api(self.url, self.authority.certificate, self.tokens["sandbox"])
+        self.audit_log = folder / "audit.log"
+        self._etcd = f"http://127.0.0.1:{free_port()}"
+
+    def start(self):
+        rows = (f"{self.tokens[user]},{user},{user},{group}\n" for user, group in USERS.items())
+        (self.folder / "tokens.csv").write_text("".join(rows))
+        (self.folder / "audit.json").write_text(json.dumps(AUDIT_POLICY))
+        self._spawn(
+            "etcd",
+            "--data-dir=etcd",
+            "--unsafe-no-fsync",
+            f"--listen-client-urls={self._etcd}",
+            f"--advertise-client-urls={self._etcd}",
+            f"--listen-peer-urls=http://127.0.0.1:{free_port()}",
+        )
+        self.start_api_server()
+        self.restart_controllers()
+        wait_until(lambda: self.api.list("serviceaccounts", "default"), "the controller manager")
+
+    def restart_controllers(self):
+        """After an outage they would back off for up to a minute."""
+        for name in self.processes.keys() & {"kube-scheduler", "kube-controller-manager"}:
+            self.kill(name)
+        shared = [
+            f"--kubeconfig={self.kubeconfig('sandbox')}",
+            "--leader-elect=false",
+            "--secure-port=0",
+            "--kube-api-qps=500",
+            "--kube-api-burst=1000",
+        ]
+        self._spawn("kube-scheduler", *shared)
+        # The long grace period spares the simulated kubelets their heartbeats.
+        self._spawn("kube-controller-manager", *shared, "--node-monitor-grace-period=24h")
+
+    def start_api_server(self):
+        self._spawn(
+            "kube-apiserver",
+            f"--etcd-servers={self._etcd}",
+            "--bind-address=127.0.0.1",
+            "--advertise-address=127.0.0.1",
+            f"--secure-port={self.port}",
+            "--endpoint-reconciler-type=none",
+            "--service-cluster-ip-range=10.96.0.0/24",
+            f"--tls-cert-file={self.certificate}",
+            f"--tls-private-key-file={self.key}",
+            f"--client-ca-file={self.authority.certificate}",
+            "--token-auth-file=tokens.csv",
+            "--authorization-mode=RBAC",
+            f"--service-account-issuer={ISSUER}",
+            f"--service-account-key-file={self.key}",
+            f"--service-account-signing-key-file={self.key}",
+            "--disable-admission-plugins=ServiceAccount",
+            "--audit-policy-file=audit.json",
+            f"--audit-log-path={self.audit_log}",
+        )
+        wait_until(self._is_ready, "the API server")
+
+    def kill(self, name):
+        process = self.processes.pop(name)
+        process.kill()
+        process.wait()
+
+    def stop(self):
+        for name in list(self.processes):
+            self.kill(name)
+
+    def config(self, user, cluster=None):
+        """A kubeconfig, as a mapping, whose user and cluster entries are as given."""
+        cluster = cluster or {"server": self.url, "certificate-authority": str(self.authority.certificate)}
+        return {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": "sandbox",
+            "contexts": [{"name": "sandbox", "context": {"cluster": "sandbox", "user": "user"}}],
+            "clusters": [{"name": "sandbox", "cluster": cluster}],
+            "users": [{"name": "user", "user": user}],
+        }
+
+    def kubeconfig(self, user="operator"):
+        file = self.folder / f"{user}.kubeconfig"
+        if not file.exists():
+            file.write_text(json.dumps(self.config({"token": self.tokens[user]})))
+        return file
+
+    def _is_ready(self):
+        for name, process in self.processes.items():
+            if process.poll() is not None:
+                raise RuntimeError(f"{name} exited:\n{(self.folder / f'{name}.log').read_text()[-2000:]}")
+        try:
+            return self.api.open("GET", "readyz").data == b"ok"
+        except (ApiError, urllib3.exceptions.HTTPError):
+            return False
+
+    def _spawn(self, name, *arguments):
+        with open(self.folder / f"{name}.log", "ab") as log:
+            self.processes[name] = subprocess.Popen(
+                [sys.executable, "-c", DIE_WITH_PARENT, BIN / name, *arguments],
+                cwd=self.folder,
+                env={"ETCD_UNSUPPORTED_ARCH": "arm64"} if os.uname().machine == "aarch64" else {},
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )

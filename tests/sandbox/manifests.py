@@ -1,0 +1,35 @@
+"""Small manifests. Each object's name is also the `app` label of its pods."""
+
+
+def _template(name, annotations=None, labels=None, **spec):
+    return {
+        "metadata": {"labels": {"app": name, **(labels or {})}, "annotations": annotations or {}},
+        "spec": {"containers": [{"name": "app", "image": "app"}], **spec},
+    }
+
+
+def _workload(kind, name, template, **spec):
+    return {
+        "apiVersion": "apps/v1",
+        "kind": kind,
+        "metadata": {"name": name},
+        "spec": {"selector": {"matchLabels": {"app": name}}, "template": template, **spec},
+    }
+
+
+def deployment(name, replicas, strategy=None, **pod):
+    return _workload("Deployment", name, _template(name, **pod), replicas=replicas, strategy=strategy)
+
+
+def stateful_set(name, replicas, **pod):
+    return _workload("StatefulSet", name, _template(name, **pod), replicas=replicas, serviceName=name)
+
+
+def daemon_set(name, **pod):
+    return _workload("DaemonSet", name, _template(name, **pod))
+
+
+def pod(name, node, metadata=None, **spec):
+    template = _template(name, nodeName=node, **spec)
+    template["metadata"].update(name=name, **(metadata or {}))
+    return {"apiVersion": "v1", "kind": "Pod", **template}
