@@ -122,14 +122,15 @@ def label_nodes(params: Params, context: Context) -> Result:
         context.client.allow(parse_timeout(params["timeout"]))
     nodes = _select(params, context)
     # Every node is judged before any is changed.
-    edits = [(node, wanted.patch_for(node)) for node in nodes]
+    edits = [(node, patch) for node in nodes if (patch := wanted.patch_for(node))]
+    changed = [node.name for node, _ in edits]
     if not context.check_mode:
-        edits = [edit_node(context.client, node.name, wanted.patch_for) for node, patch in edits if patch]
-    changed = [node.name for node, patch in edits if patch]
+        for name in changed:
+            edit_node(context.client, name, wanted.patch_for)
     return {
         "changed": bool(changed),
         "nodes": [node.name for node in nodes],
         "changed_nodes": changed,
-        "diff": [_diff(node, patch) for node, patch in edits if patch],
+        "diff": [_diff(node, patch) for node, patch in edits],
         "warnings": [] if nodes else ["No Node matches, so nothing was changed."],
     }

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import io
 import json
 import os
+import sys
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
@@ -18,6 +20,11 @@ from ..module_utils._operation import Operation, Result, execute
 from ..module_utils._secrets import find_secrets, mask
 
 _KUBERNETES_CORE_DEFAULTS = "group/kubernetes.core.k8s"
+
+# Ansible does not flush its output, so in a pipe or a log a wait would show nothing until it was over.
+# This runs in the main process, when the plugin is loaded.
+if isinstance(sys.stdout, io.TextIOWrapper):
+    sys.stdout.reconfigure(line_buffering=True)
 
 
 def plain(value: Any) -> Any:

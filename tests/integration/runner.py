@@ -32,7 +32,13 @@ class Run:
         environment = {**environment, "TEST_RESULTS": str(files / "results"), "TEST_COMMANDS": str(files / "commands")}
         with open(files / "output", "w") as output:
             self.process = subprocess.Popen(
-                command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+                command,
+                cwd=folder,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
             )
 
     def _read(self, name):
@@ -73,6 +79,10 @@ class Run:
         wait_until(lambda: text in self.output or self.process.poll() is not None, f"the output {text!r}")
         assert text in self.output, self.output
 
+    def interrupt(self):
+        """As Ctrl-C, which reaches the whole process group."""
+        os.killpg(self.process.pid, signal.SIGINT)
+
     def kill(self):
         """As a lost controller: the playbook and its workers at once."""
         if self.process.poll() is None:
@@ -98,6 +108,7 @@ class Ansible:
         self.runs = []
         self.environment = {
             **isolated_environment(folder, kubeconfig),
+            "TEST_FOLDER": str(self.folder),
             "ANSIBLE_CALLBACK_PLUGINS": str(PLUGINS / "callback"),
             "ANSIBLE_CONNECTION_PLUGINS": str(PLUGINS / "connection"),
         }

@@ -74,3 +74,9 @@ def bound_claim(cluster, name):
         "the claim to be bound",
     )
     return volume, [{"name": name, "persistentVolumeClaim": {"claimName": name}}]
+
+
+def note(word):
+    """A task that adds the word and its node to the file `log`, with no connection."""
+    line = "{{ lookup('pipe', 'echo %s ' ~ kube_node_name ~ ' >> \"$TEST_FOLDER/log\"') }}" % word  # noqa: UP031
+    return {"ansible.builtin.debug": {"msg": line}, "changed_when": True}

@@ -36,27 +36,27 @@ def test_drain_repeat_and_uncordon(ansible, cluster, real_module):
     assert cluster.cordoned() == [SECOND]
 
 
-def add_each_class_of_pod(cluster):
-    # The garbage collector cannot look this owner up, and so leaves the pod, as it does when it lags.
-    owner = {"apiVersion": "gone.example.com/v1", "kind": "DaemonSet", "name": "gone", "uid": "1", "controller": True}
+@pytest.fixture
+def each_class_of_pod(cluster):
     crowd_first_node(
         cluster,
         manifests.deployment("web", 1),
         manifests.daemon_set("agent"),
         manifests.deployment("cache", 1, volumes=EMPTY_DIR),
         manifests.pod("bare", FIRST),
-        manifests.pod("orphan", FIRST, {"ownerReferences": [owner]}),
         manifests.pod("static", FIRST, annotations={"kubernetes.io/config.mirror": "1"}),
         manifests.pod("finished", FIRST, volumes=EMPTY_DIR),
         manifests.pod("leaving", FIRST, annotations={STOP: "never"}),
     )
     cluster.patch("pods", "finished/status", {"status": {"phase": "Succeeded"}})
     cluster.api.delete("pods", "leaving", cluster.namespace)
+    with cluster.plane.controllers_paused():  # Or the garbage collector would take the orphan.
+        owner = {"apiVersion": "apps/v1", "kind": "DaemonSet", "name": "gone", "uid": "1", "controller": True}
+        cluster.deploy(manifests.pod("orphan", FIRST, {"ownerReferences": [owner]}))
+        yield
 
 
-def test_refusals_come_together_before_any_change_and_are_kubectls(ansible, cluster):
-    add_each_class_of_pod(cluster)
-
+def test_refusals_come_together_before_any_change_and_are_kubectls(ansible, cluster, each_class_of_pod):
     result = ansible.task(drain([FIRST, SECOND], ignore_daemonsets=False))
 
     assert (result["status"], result["changed"], cluster.writes()) == ("failed", False, [])
@@ -75,8 +75,7 @@ def test_refusals_come_together_before_any_change_and_are_kubectls(ansible, clus
     assert 'daemonsets.apps "gone" not found' in kubectl.output
 
 
-def test_with_the_overrides_each_class_gets_its_verdict(ansible, cluster):
-    add_each_class_of_pod(cluster)
+def test_with_the_overrides_each_class_gets_its_verdict(ansible, cluster, each_class_of_pod):
     run = ansible.start_tasks(drain(FIRST, force=True, delete_emptydir_data=True))
     run.wait_for("1 left")
     cluster.api.delete("pods", "leaving", cluster.namespace, gracePeriodSeconds=0)

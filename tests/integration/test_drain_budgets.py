@@ -1,7 +1,5 @@
 """Disruption budgets: waiting on them, explaining them and predicting them."""
 
-import signal
-
 from tests.sandbox import manifests
 from tests.sandbox.waiting import wait_until
 
@@ -80,14 +78,10 @@ def test_it_says_why_the_replacement_is_not_ready(ansible, cluster):
 
 def test_a_stale_budget_is_named_and_retried_as_soon_as_it_is_current(ansible, cluster):
     block_with_budget(cluster)
-    controllers = cluster.plane.processes["kube-controller-manager"]
-    controllers.send_signal(signal.SIGSTOP)
-    try:
+    with cluster.plane.controllers_paused():
         lift_budget(cluster)
         run = ansible.start_tasks(drain(FIRST))
         run.wait_for("whose status is out of date")
-    finally:
-        controllers.send_signal(signal.SIGCONT)
 
     assert run.wait().result["drained"]
 

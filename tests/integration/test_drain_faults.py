@@ -1,6 +1,5 @@
 """A drain when the API, the network or the permissions fail."""
 
-import signal
 import threading
 from pathlib import Path
 
@@ -127,13 +126,9 @@ def test_success_rests_on_a_new_list_and_not_on_a_watch(ansible, cluster, proxy)
 
 def test_a_pod_in_a_namespace_that_is_being_deleted(ansible, cluster):
     crowd_first_node(cluster, manifests.pod("doomed", FIRST, annotations={STOP: "never"}))
-    controllers = cluster.plane.processes["kube-controller-manager"]
-    controllers.send_signal(signal.SIGSTOP)  # Or it would delete the pod before the eviction.
-    try:
+    with cluster.plane.controllers_paused():
         cluster.api.delete("namespaces", cluster.namespace)
         result = ansible.task(drain(FIRST, force=True, wait=False))
-    finally:
-        controllers.send_signal(signal.SIGCONT)
 
     assert (result["status"], reasons(result["blockers"])) == ("ok", {"doomed": "namespace_terminating"})
 

@@ -1,9 +1,11 @@
 """Real etcd, API server, controller manager and scheduler, on loopback."""
 
+import contextlib
 import json
 import os
 import random
 import secrets
+import signal
 import socket
 import subprocess
 import sys
@@ -109,6 +111,16 @@ class ControlPlane:
             f"--audit-log-path={self.audit_log}",
         )
         wait_until(self._is_ready, "the API server")
+
+    @contextlib.contextmanager
+    def controllers_paused(self):
+        """Hold the cluster in a state that the controller manager would end at once."""
+        process = self.processes["kube-controller-manager"]
+        process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            process.send_signal(signal.SIGCONT)
 
     def kill(self, name):
         process = self.processes.pop(name)

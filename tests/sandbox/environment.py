@@ -18,5 +18,6 @@ def isolated_environment(home, kubeconfig):
         "KUBECONFIG": str(kubeconfig),
         "ANSIBLE_CONFIG": str(ROOT / "ansible.cfg"),
         "ANSIBLE_INVENTORY": str(no_hosts),
+        "ANSIBLE_ASYNC_DIR": str(home / "async"),
         "ANSIBLE_REMOTE_TMP": str(home / "remote-tmp"),
     }

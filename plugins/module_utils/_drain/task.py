@@ -68,7 +68,10 @@ def _switch(nodes: Sequence[Node], cordon: bool, context: Context) -> list[str]:
         return {} if node.cordoned == cordon else {"spec": {"unschedulable": cordon}}
 
     names = [node.name for node in nodes if change(node)]
-    return names if context.check_mode else [name for name in names if edit_node(context.client, name, change)[1]]
+    if not context.check_mode:
+        for name in names:
+            edit_node(context.client, name, change)
+    return names
 
 
 def _end_handovers(names: Sequence[str], context: Context) -> None:

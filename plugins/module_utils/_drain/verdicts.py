@@ -46,7 +46,11 @@ _UNMANAGED = Objection("unmanaged", "has no controller, so nothing would replace
 
 def daemon_set_of(pod: Pod) -> tuple[str, str] | None:
     """The namespace and name of the DaemonSet that keeps this pod on its node."""
-    if pod.controller and pod.controller.kind == "DaemonSet" and not pod.finished:
+    if (
+        pod.controller
+        and (pod.controller.api_version, pod.controller.kind) == ("apps/v1", "DaemonSet")
+        and not pod.finished
+    ):
         return pod.namespace, pod.controller.name
     return None
 

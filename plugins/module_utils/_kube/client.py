@@ -56,11 +56,11 @@ class Client:
     def get(self, ref: Ref) -> Json | None:
         return self._unless_gone(lambda: self._transport.request(f"read {ref}", "GET", ref.url()))
 
-    def edit(self, ref: Ref, change: Callable[[Json], Json]) -> tuple[Json, Json] | None:
-        """Apply the merge patch that `change` makes of an object. Return the object before it, and the patch.
+    def edit(self, ref: Ref, change: Callable[[Json], Json]) -> bool:
+        """Apply the merge patch that `change` makes of an object, and return whether the object exists.
 
         The patch holds only if the object is still as `change` saw it, or else `change` is asked again. So
-        nobody's edit is lost, and a lost reply is harmless. None means that the object is gone.
+        nobody's edit is lost, and a lost reply is harmless.
         """
         tries = 0
         while item := self.get(ref):
@@ -69,11 +69,11 @@ class Client:
             send = functools.partial(self.write_once, f"change {ref}", "PATCH", ref, {**patch, "metadata": metadata})
             try:
                 if not patch or self._unless_gone(send):
-                    return item, patch
+                    return True
             except ApiError as error:
                 if error.status != 409 or (tries >= _FEWEST_EDIT_TRIES and not self.time_left):
                     raise
-        return None
+        return False
 
     def write_once(self, action: str, method: str, ref: Ref, body: Json) -> Json:
         """For a write that is not safe to repeat without a fresh look."""

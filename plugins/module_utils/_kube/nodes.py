@@ -12,15 +12,10 @@ from .resources import NODES
 from .watch import Inbox, Mirror
 
 
-def find_node(client: Client, name: str) -> Node | None:
-    item = client.get(NODES.named(name))
-    return Node.from_api(item) if item else None
-
-
 def read_nodes(client: Client, names: Iterable[str]) -> list[Node]:
-    found = {name: find_node(client, name) for name in names}
-    require_nodes(client, [name for name, node in found.items() if not node])
-    return [node for node in found.values() if node]
+    found = {name: client.get(NODES.named(name)) for name in names}
+    require_nodes(client, [name for name, item in found.items() if not item])
+    return [Node.from_api(item) for item in found.values() if item]
 
 
 def require_nodes(client: Client, missing: list[str]) -> None:
@@ -35,9 +30,6 @@ def mirror_node(client: Client, inbox: Inbox, name: str) -> Mirror[Node]:
     return Mirror(client, inbox, NODES.where(fields=f"metadata.name={name}"), Node.from_api)
 
 
-def edit_node(client: Client, name: str, change: Callable[[Node], Json]) -> tuple[Node, Json]:
-    """Return the node as it was, and the patch that `change` made of it."""
-    edited = client.edit(NODES.named(name), lambda item: change(Node.from_api(item)))
-    if not edited:
+def edit_node(client: Client, name: str, change: Callable[[Node], Json]) -> None:
+    if not client.edit(NODES.named(name), lambda item: change(Node.from_api(item))):
         raise NoderollError(f"Cannot change node {name}: it has been deleted.")
-    return Node.from_api(edited[0]), edited[1]

@@ -1,0 +1,97 @@
+"""The role in a user's own play."""
+
+import pytest
+
+from tests.sandbox.control_plane import free_port
+
+from .scenes import FIRST, SECOND, THIRD, note
+
+ROLE = "noderoll.core.rolling_node_update"
+
+
+def own_play(serial=None, keywords=None, **settings):
+    variables = {f"rolling_node_update_{name}": value for name, value in settings.items()}
+    play = {"hosts": "all", "roles": [{"role": ROLE, "vars": variables}], **(keywords or {})}
+    return {**play, "serial": serial} if serial else play
+
+
+def test_a_failed_node_is_held_its_peer_returns_and_max_fail_percentage_stops_the_play(ansible, cluster):
+    nodes = cluster.add_nodes(6)
+    ansible.write("break.yml", [{"ansible.builtin.fail": {}, "when": f"inventory_hostname == '{THIRD}'"}])
+    referee = cluster.referee()
+
+    run = ansible.play(own_play(2, {"max_fail_percentage": 0}, remediation="break.yml"), *ansible.inventory(nodes))
+
+    assert (run.status, referee.catch_up().most_out) == (2, 2)
+    assert (cluster.cordoned(), cluster.labelled("noderoll/failed")) == ([THIRD], [THIRD])
+    assert cluster.labelled("noderoll/done") == [FIRST, SECOND, "node-04"]
+    labels = [node["metadata"]["labels"] for node in cluster.nodes().values()]
+    assert len({each["noderoll/done"] for each in labels if "noderoll/done" in each}) == 1, "each batch had its own id"
+
+
+def test_under_max_fail_percentage_the_play_goes_on(ansible, cluster):
+    nodes = cluster.add_nodes(3)
+    play = own_play(2, {"max_fail_percentage": 50}, exec=f"[ $KUBE_NODE_NAME != {FIRST} ]")
+
+    assert ansible.play(play, *ansible.inventory(nodes)).status == 2
+    assert (cluster.cordoned(), cluster.labelled("noderoll/done")) == ([FIRST], [SECOND, THIRD])
+
+
+def test_a_forgotten_serial_is_refused_unless_the_play_means_it(ansible, cluster):
+    workers = cluster.add_nodes(3)
+    cluster.add_node("master", {"node-role.kubernetes.io/control-plane": ""})
+    taint = {"key": "node-role.kubernetes.io/control-plane", "effect": "NoSchedule"}
+    cluster.api.patch("nodes", "master", {"spec": {"taints": [taint]}})
+    hosts = ansible.inventory(workers)
+
+    refused = ansible.play(own_play(), *hosts)
+    assert (refused.status, cluster.writes()) == (2, [])
+    assert "Set `serial` on the play" in refused.text
+
+    assert ansible.play(own_play(allow_all_at_once=True), *hosts).status == 0
+    assert cluster.labelled("noderoll/done") == workers
+
+
+def test_the_plays_handlers_defaults_and_facts_are_used_and_its_proxy_is_not(ansible, cluster):
+    nodes = cluster.add_nodes(2)
+    ansible.write("patch.yml", [{**note("patch"), "notify": "restart"}])
+    handler = {**note("handler"), "name": "restart", "vars": {"kube_node_name": "{{ inventory_hostname }}"}}
+    keywords = {
+        "become": True,
+        "environment": {"KUBECONFIG": "/the/wrong/cluster", "https_proxy": f"http://127.0.0.1:{free_port()}"},
+        "module_defaults": {"group/noderoll.core.k8s": {"kubeconfig": str(cluster.plane.kubeconfig())}},
+        "pre_tasks": [{"ansible.builtin.set_fact": {"rolling_node_update_remediation": "patch.yml"}}],
+        "handlers": [handler],
+    }
+
+    run = ansible.play(own_play(1, keywords, exec="echo exec >> log"), *ansible.inventory(nodes))
+
+    assert (run.status, cluster.labelled("noderoll/done")) == (0, nodes)
+    expected = [line for node in nodes for line in (f"patch {node}", f"handler {node}", "exec")]
+    assert (ansible.folder / "log").read_text().splitlines() == expected
+
+
+@pytest.mark.parametrize("how", ["import_role", "include_role"])
+def test_only_the_hosts_that_pass_a_when_are_drained(ansible, cluster, how):
+    nodes = cluster.add_nodes(3)
+    task = {f"ansible.builtin.{how}": {"name": ROLE}, "when": f"inventory_hostname == '{SECOND}'"}
+    referee = cluster.referee()
+
+    run = ansible.play({"hosts": "all", "tasks": [task]}, *ansible.inventory(nodes))
+
+    assert (run.status, referee.catch_up().taken, cluster.labelled("noderoll/done")) == (0, [SECOND], [SECOND])
+
+
+def test_check_mode_writes_nothing(ansible, cluster):
+    hosts = ansible.inventory(cluster.add_nodes(2))
+
+    run = ansible.play(own_play(1, exec="touch ran"), *hosts, "--check")
+
+    assert (run.status, cluster.writes(), (ansible.folder / "ran").exists()) == (0, [], False)
+
+
+def test_the_free_strategy_is_refused(ansible, cluster):
+    run = ansible.play(own_play(1, {"strategy": "free"}), *ansible.inventory(cluster.add_nodes(2)))
+
+    assert (run.status, cluster.writes()) == (2, [])
+    assert "needs the linear strategy" in run.text

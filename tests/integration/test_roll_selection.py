@@ -1,0 +1,141 @@
+"""Which hosts and Nodes a roll takes, where it calls the cluster from, and what it refuses."""
+
+import pytest
+
+from tests.sandbox.control_plane import free_port
+
+from .scenes import FIRST, SECOND, THIRD
+
+
+def test_selector_filter_and_target_narrow_a_roll_with_no_inventory(ansible, cluster):
+    cluster.add_nodes(3, pool="web")
+    cluster.add_nodes(1, pool="db")
+    cluster.api.patch("nodes", f"{FIRST}/status", {"status": {"nodeInfo": {"kubeletVersion": "v1.35.0"}}})
+
+    run = ansible.roll(
+        selector="pool in (web)", node_filter="status.nodeInfo.kubeletVersion != 'v1.35.0'", target=f"all:!{THIRD}"
+    )
+
+    assert (run.status, cluster.labelled("noderoll/done")) == (0, [SECOND])
+
+
+def test_hosts_are_matched_by_variable_name_short_name_or_address(ansible, cluster):
+    for name in ("ip-1", "beta", "gamma.example.com", "delta", "lonely"):
+        cluster.add_node(name)
+    cluster.add_node("epsilon", address="127.0.0.55")
+    hosts = {
+        "alpha": {"kube_node_name": "IP-1"},
+        "BETA": None,
+        "Gamma": None,
+        "delta.example.com": None,
+        "other": {"ansible_host": "127.0.0.55"},
+        "database": None,
+    }
+
+    run = ansible.roll(*ansible.inventory(hosts), batch=5, exec="echo {{ inventory_hostname }} > $KUBE_NODE_NAME")
+
+    expected = {
+        "ip-1": "alpha",
+        "beta": "BETA",
+        "gamma.example.com": "Gamma",
+        "delta": "delta.example.com",
+        "epsilon": "other",
+    }
+    assert {node: (ansible.folder / node).read_text().strip() for node in cluster.labelled("noderoll/done")} == expected
+    assert "Hosts that match no Node, and are left alone: database " in run.text
+    assert "Nodes that match no host in this run, and are left alone: lonely " in run.text
+
+
+def test_limit_target_and_the_settings_of_a_group(ansible, cluster):
+    cluster.add_nodes(5)
+    workers = {"hosts": dict.fromkeys([FIRST, SECOND, THIRD]), "vars": {"rolling_node_update_batch": 2}}
+    inventory = {"others": {"hosts": {"database": None, "node-04": None}}, "workers": workers}
+    referee = cluster.referee()
+
+    run = ansible.roll(
+        "-i", ansible.write("hosts.yml", inventory), "--limit", f"others:{FIRST}:{THIRD}", target="workers"
+    )
+
+    assert (run.status, cluster.labelled("noderoll/done"), referee.catch_up().most_out) == (0, [FIRST, THIRD], 2)
+
+
+def test_a_selection_that_matches_nothing_says_so(ansible, cluster):
+    cluster.add_nodes(1)
+
+    run = ansible.roll(selector="pool=none")
+
+    assert (run.status, cluster.writes()) == (0, [])
+    assert "The selection (selector=pool=none) matches no Node" in run.text
+
+
+@pytest.mark.parametrize("api_host", [None, "bastion"])
+def test_cluster_calls_ignore_the_inventorys_become_and_python(ansible, cluster, api_host):
+    cluster.add_nodes(1)
+    hostile = {"ansible_become": True, "ansible_become_exe": "/no/sudo", "ansible_python_interpreter": "/no/python"}
+    hosts = ansible.inventory([FIRST, "localhost", "bastion"], rolling_node_update_api_host=api_host, **hostile)
+
+    run = ansible.roll(*hosts, "--limit", FIRST, exec="true", node_filter="metadata.name")
+
+    assert (run.status, cluster.labelled("noderoll/done")) == (0, [FIRST])
+    assert {line.split()[0] for line in run.remote_commands.splitlines()} == ({api_host} - {None})
+
+
+def refusals():
+    nowhere = f"https://127.0.0.1:{free_port()}"
+    return {
+        "batch: '0' would roll no node": {"batch": "0"},
+        "batch: '-1' is below 0": {"batch": "-1"},
+        "batch: '150%' is above 100%": {"batch": "150%"},
+        "batch: 'abc' is not a size": {"batch": "abc"},
+        "every working node of the cluster out at once": {"batch": 5},
+        "selector: 'pool in web' is not a label requirement": {"selector": "pool in web"},
+        "node_filter: it is not JMESPath": {"node_filter": "status.["},
+        "node_filter: a Node has no field 'v1'": {"node_filter": 'status.nodeInfo.kubeletVersion != "v1"'},
+        "there is no tasks file 'pach.yml'": {"remediation": "pach.yml"},
+        "typo.yml cannot be loaded": {"remediation": "patch.yml,typo.yml"},
+        "role 'nowhere' cannot be loaded": {"remediation": "role:nowhere"},
+        "drain_options: a roll's drain has no option 'wait'": {"drain_options": {"wait": False}},
+        "is unreachable (Connection refused)": {"environment": {"K8S_AUTH_HOST": nowhere}},
+        "rejected the credentials": {"environment": {"K8S_AUTH_API_KEY": "not-a-token"}},
+        "it has no context 'prod'": {"context": "prod"},
+    }
+
+
+@pytest.mark.parametrize("message", refusals())
+def test_refused_before_any_write(ansible, cluster, message):
+    cluster.add_nodes(2)
+    ansible.write("patch.yml", [{"ansible.builtin.debug": {}}])
+    ansible.write("typo.yml", [{"ansible.builtin.debgu": {}}])
+
+    run = ansible.roll(**refusals()[message])
+
+    assert (run.status, cluster.writes()) == (2, [])
+    assert message in run.results[-1]["msg"]
+
+
+@pytest.mark.parametrize(
+    ("hosts", "message"),
+    [
+        ({"web": None}, "host web could be any of the Nodes web.paris, web.tokyo"),
+        ({"a": {"kube_node_name": "web.paris"}, "web.paris": None}, "hosts a, web.paris all match Node web.paris"),
+        ({"web.paris": {"rolling_node_update_force": True}, "web.tokyo": None}, "force is a setting of the whole roll"),
+        ({"web.paris": {"rolling_node_update_api_host": "lost"}, "lost": None}, "Cannot reach lost"),
+    ],
+)
+def test_an_inventory_is_refused_before_any_write(ansible, cluster, hosts, message):
+    cluster.add_node("web.paris")
+    cluster.add_node("web.tokyo")
+
+    run = ansible.roll(*ansible.inventory(hosts))
+
+    assert (run.status, cluster.writes()) == (2, [])
+    assert message in run.results[-1]["msg"]
+
+
+def test_limit_without_an_inventory_is_refused(ansible, cluster):
+    cluster.add_nodes(1)
+
+    run = ansible.roll("--limit", FIRST)
+
+    assert (run.status != 0, cluster.writes()) == (True, [])
+    assert "--limit needs an inventory" in run.text
