@@ -63,6 +63,10 @@ class Run:
         return only
 
     @property
+    def last_failure(self):
+        return [result for result in self.results if result["status"] == "failed"][-1]["msg"]
+
+    @property
     def remote_commands(self):
         return self._read("commands")
 
@@ -90,6 +94,13 @@ class Run:
                 with contextlib.suppress(ProcessLookupError):
                     os.kill(pid, signal.SIGKILL)
             self.process.wait()
+
+
+def has_ended(pid):
+    try:
+        return not Path(f"/proc/{pid}/cmdline").read_text()
+    except OSError:
+        return True
 
 
 def family(pid):

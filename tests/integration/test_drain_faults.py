@@ -28,7 +28,7 @@ def is_eviction(method, path):
 
 def test_an_outage_of_the_api_server_is_ridden_out(ansible, cluster):
     block_with_budget(cluster, replicas=2)
-    run = ansible.start_tasks(drain(FIRST))
+    run = ansible.start_tasks(drain(FIRST, kubeconfig=grant(cluster, *READS, NODES, EVICTION)))
     run.wait_for("waits on budget")
     cluster.plane.kill("kube-apiserver")
     try:
@@ -60,7 +60,7 @@ def test_passing_faults_are_ridden_out(ansible, cluster, proxy):
             "drop",
             status(409, "conflict"),
             status(403, too_many),
-            (404, ""),
+            status(404, "gone"),
         ),
     ]
 
@@ -71,6 +71,14 @@ def test_passing_faults_are_ridden_out(ansible, cluster, proxy):
     bodies = [body for method, path, body in proxy.requests if is_eviction(method, path)]
     assert {body["apiVersion"] for body in bodies} == {"policy/v1"}
     assert {body["deleteOptions"]["preconditions"]["uid"] for body in bodies} == uids
+
+
+def test_the_refusals_of_a_server_that_is_coming_back_are_ridden_out(ansible, cluster, proxy):
+    crowd_first_node(cluster, manifests.deployment("web", 1))
+    forbidden = status(403, 'User "operator" cannot get resource "nodes"')
+    faults = proxy.fail_first(lambda method, path: path.endswith(FIRST), "drop", (404, "no backend"), forbidden)
+
+    assert (ansible.task(drain(FIRST, **proxy.options))["drained"], faults) == (True, [])
 
 
 def test_a_refused_or_hanging_eviction_holds_up_no_other(ansible, cluster, proxy):

@@ -29,6 +29,18 @@ def test_a_failed_node_is_held_its_peer_returns_and_max_fail_percentage_stops_th
     assert len({each["noderoll/done"] for each in labels if "noderoll/done" in each}) == 1, "each batch had its own id"
 
 
+@pytest.mark.parametrize("keyword", ["ignore_errors", "ignore_unreachable", "any_errors_fatal"])
+def test_the_plays_error_keywords_neither_hide_a_failure_nor_strand_a_peer(ansible, cluster, keyword):
+    cluster.add_nodes(3)
+    task = {"ansible.builtin.raw": f"[ {{{{ inventory_hostname }}}} != {FIRST} ]"}
+    ansible.write("break.yml", [task, note("after")])
+    hosts = {FIRST: {"ansible_host": "lost" if keyword == "ignore_unreachable" else FIRST}, SECOND: None}
+
+    ansible.play(own_play(2, {keyword: True}, remediation="break.yml"), *ansible.inventory(hosts))
+
+    assert (cluster.labelled("noderoll/failed"), cluster.labelled("noderoll/done")) == ([FIRST], [SECOND])
+
+
 def test_under_max_fail_percentage_the_play_goes_on(ansible, cluster):
     nodes = cluster.add_nodes(3)
     play = own_play(2, {"max_fail_percentage": 50}, exec=f"[ $KUBE_NODE_NAME != {FIRST} ]")

@@ -1,13 +1,11 @@
 """roll-nodes.yml, from the plan to the labels."""
 
-from pathlib import Path
-
 import pytest
 
 from tests.sandbox import manifests
 from tests.sandbox.waiting import wait_until
 
-from .runner import ROLL
+from .runner import ROLL, has_ended
 from .scenes import EMPTY_DIR, FIRST, SECOND, THIRD, block_with_budget, crowd_first_node, grant, marked, note
 
 FOURTH = "node-04"
@@ -98,7 +96,7 @@ def test_a_failed_node_is_held_its_peer_returns_and_the_roll_stops(ansible, clus
         [FIRST],
         [FIRST, SECOND],
     )
-    assert why in run.results[-1]["msg"] or why in run.results[-2]["msg"]
+    assert why in run.last_failure
 
 
 def test_a_new_roll_takes_a_held_node_first_and_clears_its_fail_label(ansible, cluster):
@@ -195,17 +193,11 @@ def test_ctrl_c_ends_exec_and_the_same_command_then_finishes(ansible, cluster):
     variables = {"roll_id": "r", "exec": "[ -e pid ] || { echo $$ > tmp; mv tmp pid; sleep 600; }"}
     run = ansible.start_roll(**variables)
     wait_until((ansible.folder / "pid").exists, "exec to start")
-    status = Path(f"/proc/{(ansible.folder / 'pid').read_text().strip()}/cmdline")
+    pid = int((ansible.folder / "pid").read_text())
 
     run.interrupt()
 
-    def has_ended():
-        try:
-            return not status.read_text()
-        except OSError:
-            return True
-
-    wait_until(has_ended, "exec to end")
+    wait_until(lambda: has_ended(pid), "exec to end")
     assert (run.wait().status != 0, cluster.cordoned()) == (True, [FIRST])
     assert (ansible.roll(**variables).status, cluster.labelled("noderoll/done=r"), cluster.cordoned()) == (0, nodes, [])
 

@@ -110,7 +110,7 @@ def test_refused_before_any_write(ansible, cluster, message):
     run = ansible.roll(**refusals()[message])
 
     assert (run.status, cluster.writes()) == (2, [])
-    assert message in run.results[-1]["msg"]
+    assert message in run.last_failure
 
 
 @pytest.mark.parametrize(
@@ -129,7 +129,7 @@ def test_an_inventory_is_refused_before_any_write(ansible, cluster, hosts, messa
     run = ansible.roll(*ansible.inventory(hosts))
 
     assert (run.status, cluster.writes()) == (2, [])
-    assert message in run.results[-1]["msg"]
+    assert message in run.last_failure
 
 
 def test_limit_without_an_inventory_is_refused(ansible, cluster):

@@ -104,7 +104,7 @@ class Client:
         try:
             return self._persist(request)
         except ApiError as error:
-            if error.status == 404:
+            if error.status == 404 and error.is_from_kubernetes:
                 return None
             raise
 
@@ -114,7 +114,7 @@ class Client:
             try:
                 reply = request()
             except (ApiError, Unreachable) as error:
-                self.is_known_good |= isinstance(error, ApiError)
+                self.is_known_good |= isinstance(error, ApiError) and error.is_from_kubernetes
                 hopeless = not self.is_known_good and time.monotonic() - started > _FIRST_CONTACT_SECONDS
                 if hopeless or not self.time_left or (isinstance(error, ApiError) and not error.is_transient):
                     raise

@@ -25,6 +25,7 @@ class ApiError(NoderollError):
     def __init__(self, action: str, status: int, body: bytes, retry_after: str | None = None) -> None:
         reply = _parse(body)
         self.status = status
+        self.is_from_kubernetes = bool(reply)
         self.text = str(reply.get("message") or " ".join(body.decode(errors="replace").split())[:200])
         self.causes: dict[str, str] = {
             cause.get("reason", ""): cause.get("message", "") for cause in reply.get("details", {}).get("causes", [])
@@ -42,7 +43,8 @@ class ApiError(NoderollError):
 
     @property
     def is_transient(self) -> bool:
-        return self.status in (408, 429) or self.status >= 500
+        # A load balancer with no server behind it may say 404, which must not pass for "the object is gone".
+        return self.status in (408, 429) or self.status >= 500 or (self.status == 404 and not self.is_from_kubernetes)
 
 
 def _parse(body: bytes) -> dict[str, Any]:

@@ -7,6 +7,7 @@ import json
 import os
 import ssl
 import threading
+import time
 from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -24,11 +25,14 @@ _CONNECT_SECONDS = 5
 # Above the 30 s that an admission webhook may take.
 READ_SECONDS = 35
 _IDLE_CONNECTIONS = 16
+# A server that has just started refuses everyone until it has read its accounts and RBAC rules.
+_WARM_UP_SECONDS = 20
 
 
 class Transport:
     def __init__(self, options: Mapping[str, Any]) -> None:
         self._options = options
+        self._warm_at = 0.0
         self._renewal = threading.Lock()
         self._route = _Route(load_credentials(options), options)
 
@@ -42,11 +46,10 @@ class Transport:
     def request(self, action: str, method: str, url: str, body: Any = None) -> dict[str, Any]:
         with self._translating(action):
             data = self._open(action, method, url, body).data
-        try:
-            reply: dict[str, Any] = json.loads(data)
-        except ValueError:
-            raise Unreachable(f"Cannot {action}: {self._route} does not answer like a Kubernetes API.") from None
-        return reply
+        with contextlib.suppress(ValueError):
+            if isinstance(reply := json.loads(data), dict) and "kind" in reply:
+                return reply
+        raise Unreachable(f"Cannot {action}: {self._route} does not answer like a Kubernetes API.")
 
     def stream(self, action: str, url: str) -> Iterator[dict[str, Any]]:
         with self._translating(action), contextlib.closing(self._open(action, "GET", url, None)) as response:
@@ -66,6 +69,8 @@ class Transport:
                 if self._route is route:
                     self._route = _Route(load_credentials(self._options), self._options)
             response = self._route.open(method, url, body)
+        if response.status in (401, 403) and time.monotonic() < self._warm_at:
+            raise Unreachable(str(ApiError(action, response.status, response.data)))
         if response.status == 401:
             raise Untrusted(
                 f"Cannot {action}: {route} rejected the credentials. Log in again, or renew the token or certificate."
@@ -85,6 +90,7 @@ class Transport:
                     f"Cannot {action}: the certificate of {self._route} is not trusted ({cause.verify_message}). "
                     "Give the cluster's CA in the kubeconfig or as ca_cert."
                 ) from None
+            self._warm_at = time.monotonic() + _WARM_UP_SECONDS
             why = getattr(cause, "strerror", None) or cause
             raise Unreachable(f"Cannot {action}: the cluster at {self._route} is unreachable ({why}).") from None
 

@@ -38,7 +38,7 @@ DEFAULTS: dict[str, Any] = {
     "kubeconfig": None,
     "context": None,
     "api_host": None,
-    "api_python": "/usr/bin/env python3",
+    "api_python": "python3",
     "api_become": False,
 }
 # The playbook takes the others without the prefix too.

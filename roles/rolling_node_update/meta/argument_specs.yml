@@ -84,7 +84,7 @@ argument_specs:
         description: The inventory host from which to call the cluster. By default, the controller.
       rolling_node_update_api_python:
         type: raw
-        default: /usr/bin/env python3
+        default: python3
         description: The Python on that host. It needs the C(kubernetes) package, and C(jmespath) for a node filter.
       rolling_node_update_api_become:
         type: raw

@@ -1,5 +1,9 @@
 ---
 - name: Remediate the node
+  # Inherited from the play, the first two would mark a failed node done, and the third would fail its peers.
+  ignore_errors: false
+  ignore_unreachable: false
+  any_errors_fatal: false
   block:
     - name: Run each remediation
       ansible.builtin.include_tasks: "{{ __rolling_node_update_item.tasks | default('role.yml') }}"

@@ -1,0 +1,142 @@
+"""`make bench`: k8s_node_drain beside kubectl and kubernetes.core, on one sandbox."""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+
+from tests.sandbox import manifests
+from tests.sandbox.binaries import ROOT
+from tests.sandbox.cluster import running_cluster
+from tests.sandbox.environment import isolated_environment
+
+NODE = "node-01"
+MOST_OF_KUBECTLS_TIME = 0.30
+
+
+@dataclass(frozen=True)
+class Case:
+    title: str
+    pods: int
+    one_at_a_time: bool = False
+    pods_elsewhere: int = 0
+    most_requests: int = 0  # Where there is a target, the peers run too.
+
+
+CASES = [
+    Case("10 pods, one-at-a-time budget", 10, one_at_a_time=True, most_requests=40),
+    Case("110 pods, no budget", 110, most_requests=130),
+    Case("10 pods, none on other nodes", 10),
+    Case("10 pods, 2,000 on other nodes", 10, pods_elsewhere=2000),
+]
+
+
+@dataclass(frozen=True)
+class Measure:
+    seconds: float
+    requests: int
+    megabytes: float
+    drained: bool
+
+
+def commands(folder):
+    def playbook(module, **options):
+        file = folder / f"{module}.json"
+        play = {"hosts": "localhost", "gather_facts": False, "tasks": [{module: {"name": NODE, **options}}]}
+        file.write_text(json.dumps([play]))
+        return ["ansible-playbook", file, "-e", f"ansible_python_interpreter={folder}/venv/bin/python"]
+
+    (folder / "venv").symlink_to(sys.prefix)  # Ansible cannot run a module with a Python whose path has a space.
+    return {
+        "noderoll": playbook("noderoll.core.k8s_node_drain"),
+        "kubectl": ["kubectl", "drain", NODE, "--ignore-daemonsets", "--timeout=300s"],
+        "kubernetes.core": playbook("kubernetes.core.k8s_drain", delete_options={"wait_timeout": 300, "wait_sleep": 1}),
+    }
+
+
+def arrange(cluster, case):
+    cluster.reset()
+    cluster.kubelets.delay = 0
+    cluster.add_nodes(1)
+    cluster.deploy(manifests.deployment("web", case.pods))
+    cluster.add_nodes(10, role="spare")
+    if case.one_at_a_time:
+        cluster.protect("web", maxUnavailable=1)
+    if case.pods_elsewhere:
+        cluster.deploy(manifests.deployment("crowd", case.pods_elsewhere, nodeSelector={"role": "spare"}))
+    cluster.kubelets.delay = 1
+    cluster.forget_requests()
+
+
+def measure(cluster, case, command, environment):
+    arrange(cluster, case)
+    quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+    peak = cluster.plane.folder / "peak"
+    started = time.monotonic()
+    status = subprocess.run(
+        [sys.executable, "-S", "-c", REPORT_PEAK, peak, *command], env=environment, **quiet
+    ).returncode
+    seconds = time.monotonic() - started
+    drained = status == 0 and not cluster.pods(node=NODE)
+    return Measure(seconds, len(cluster.requests()), int(peak.read_text()) / 1024, drained)
+
+
+# A child's peak memory starts at its parent's, so a small parent stands between.
+REPORT_PEAK = """
+import os, sys
+_, status, usage = os.wait4(os.spawnvp(os.P_NOWAIT, sys.argv[2], sys.argv[2:]), 0)
+with open(sys.argv[1], "w") as file:
+    file.write(str(usage.ru_maxrss))
+sys.exit(status != 0)
+"""
+
+
+def run_case(cluster, case, tools, environment, repeats):
+    """Print a row for each tool, and return whether the targets hold."""
+    times, requests = {}, {}
+    for tool in tools if case.most_requests else ["noderoll"]:
+        runs = [measure(cluster, case, tools[tool], environment) for _ in range(repeats)]
+        if not all(run.drained for run in runs):
+            print(f"| {case.title} | {tool} | did not drain | | |", flush=True)
+            continue
+        seconds = [run.seconds for run in runs]
+        times[tool], requests[tool] = statistics.median(seconds), max(run.requests for run in runs)
+        spread = f"{times[tool]:.1f} ({min(seconds):.1f}-{max(seconds):.1f})"
+        print(
+            f"| {case.title} | {tool} | {spread} | {requests[tool]} | {max(run.megabytes for run in runs):.0f} |",
+            flush=True,
+        )
+    if not case.most_requests or not times.keys() >= {"noderoll", "kubectl"}:
+        return not case.most_requests and "noderoll" in times
+    ratio = times["noderoll"] / times["kubectl"]
+    met = ratio <= MOST_OF_KUBECTLS_TIME and requests["noderoll"] <= case.most_requests
+    target = f"target {'met' if met else 'MISSED'} | {ratio:.2f} of kubectl's, at most {MOST_OF_KUBECTLS_TIME:.2f}"
+    print(f"| {case.title} | {target} | at most {case.most_requests} | |", flush=True)
+    return met
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--repeats", type=int, default=3)
+    repeats = parser.parse_args().repeats
+    with running_cluster(pod_delay=1) as cluster:
+        folder = cluster.plane.folder
+        environment = isolated_environment(folder, cluster.plane.kubeconfig())
+        environment["ANSIBLE_COLLECTIONS_PATH"] = os.pathsep.join(
+            [str(ROOT / "collections"), str(ROOT / ".tools/peers")]
+        )
+        tools = commands(folder)
+        print(
+            f"{os.cpu_count()} cores. Of {repeats} runs: the median time and its range, the most requests and memory.\n"
+        )
+        print("| case | tool | seconds | requests | peak MB |\n|---|---|---|---|---|")
+        results = [run_case(cluster, case, tools, environment, repeats) for case in CASES]
+    return 0 if all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

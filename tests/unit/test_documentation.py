@@ -1,0 +1,55 @@
+"""Holds the documentation to the code."""
+
+import importlib
+import re
+
+import pytest
+import yaml
+
+from ansible_collections.noderoll.core.plugins.doc_fragments._connection import ModuleDocFragment
+from ansible_collections.noderoll.core.plugins.module_utils._drain.options import ARGUMENT_SPEC
+from ansible_collections.noderoll.core.plugins.module_utils._roll.settings import DEFAULTS, LONG_ONLY, PREFIX
+from tests.sandbox.binaries import ROOT
+
+MODULES = sorted(file.stem for file in (ROOT / "plugins/modules").glob("*.py"))
+
+
+def outline(options, children):
+    compared = ("type", "elements", "required", "default", "choices", "aliases")
+    return {
+        name: ({key: option.get(key) for key in compared}, outline(option.get(children, {}), children))
+        for name, option in options.items()
+    }
+
+
+@pytest.mark.parametrize("name", MODULES)
+def test_a_modules_page_matches_its_argument_spec(name):
+    module = importlib.import_module(f"ansible_collections.noderoll.core.plugins.modules.{name}")
+    documented = {
+        **yaml.safe_load(ModuleDocFragment.DOCUMENTATION)["options"],
+        **yaml.safe_load(module.DOCUMENTATION)["options"],
+    }
+
+    assert outline(documented, "suboptions") == outline(module.OPERATION.argument_spec, "options")
+    for example in yaml.safe_load(module.EXAMPLES):
+        assert example.get(f"noderoll.core.{name}", {}).keys() <= documented.keys()
+
+
+def test_each_module_is_in_the_action_group():
+    assert sorted(yaml.safe_load((ROOT / "meta/runtime.yml").read_text())["action_groups"]["k8s"]) == MODULES
+
+
+def test_the_roles_argument_specs_match_its_settings():
+    specs = yaml.safe_load((ROOT / "roles/rolling_node_update/meta/argument_specs.yml").read_text())
+    options = specs["argument_specs"]["main"]["options"]
+
+    assert {name.removeprefix(PREFIX): option.get("default") for name, option in options.items()} == DEFAULTS
+
+
+def test_the_manual_names_each_setting_and_drain_option():
+    rolling, draining = (
+        set(re.findall(r"`(\w+)`", (ROOT / "docs" / page).read_text())) for page in ("rolling.md", "drain.md")
+    )
+
+    assert {PREFIX * (name in LONG_ONLY) + name for name in DEFAULTS} <= rolling
+    assert ARGUMENT_SPEC.keys() <= draining
