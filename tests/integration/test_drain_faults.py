@@ -44,14 +44,13 @@ def test_an_outage_of_the_api_server_is_ridden_out(ansible, cluster):
 
 def test_passing_faults_are_ridden_out(ansible, cluster, proxy):
     crowd_first_node(cluster, manifests.deployment("web", 6))
+    cluster.protect("web", maxUnavailable=6)
     uids = {pod["metadata"]["uid"] for pod in cluster.pods()}
     too_many = 'poddisruptionbudget.policy "web" is forbidden: DisruptedPods map too big'
-    expired = (200, '{"type": "ERROR", "object": {"code": 410}}\n')
     faults = [
         proxy.fail_first(
             lambda method, path: "watch" not in path and method == "GET", (429, "slow down"), (502, "<html>")
         ),
-        proxy.fail_first(lambda method, path: "pods?watch" in path, "drop", expired, (200, '{"type": "ADD'), (200, "")),
         proxy.fail_first(lambda method, path: method == "PATCH", status(500, "etcd"), "drop"),
         proxy.fail_first(
             is_eviction,
@@ -71,6 +70,21 @@ def test_passing_faults_are_ridden_out(ansible, cluster, proxy):
     bodies = [body for method, path, body in proxy.requests if is_eviction(method, path)]
     assert {body["apiVersion"] for body in bodies} == {"policy/v1"}
     assert {body["deleteOptions"]["preconditions"]["uid"] for body in bodies} == uids
+
+
+def test_dropped_watches_are_resumed(ansible, cluster, proxy):
+    block_with_budget(cluster)
+    expired = (200, '{"type": "ERROR", "object": {"code": 410}}\n')
+    ends = [(200, ""), "drop", expired, (200, '{"type": "ADD'), (503, "")]
+    faults = [
+        proxy.fail_first(lambda method, path, kind=kind: f"{kind}?watch" in path, *ends) for kind in ("pods", "budgets")
+    ]
+    run = ansible.start_tasks(drain(FIRST, **proxy.options))
+    wait_until(lambda: not any(faults), "each watch to have broken in each way")
+
+    lift_budget(cluster)
+
+    assert run.wait().result["drained"]
 
 
 def test_the_refusals_of_a_server_that_is_coming_back_are_ridden_out(ansible, cluster, proxy):

@@ -69,15 +69,16 @@ class Transport:
                 if self._route is route:
                     self._route = _Route(load_credentials(self._options), self._options)
             response = self._route.open(method, url, body)
-        if response.status in (401, 403) and time.monotonic() < self._warm_at:
-            raise Unreachable(str(ApiError(action, response.status, response.data)))
-        if response.status == 401:
+        if response.status < 300:
+            return response
+        error = ApiError(action, response.status, response.data, response.headers.get("Retry-After"))
+        if (error.status == 401 or error.lacks_permission) and time.monotonic() < self._warm_at:
+            raise Unreachable(str(error))
+        if error.status == 401:
             raise Untrusted(
                 f"Cannot {action}: {route} rejected the credentials. Log in again, or renew the token or certificate."
             )
-        if response.status >= 300:
-            raise ApiError(action, response.status, response.data, response.headers.get("Retry-After"))
-        return response
+        raise error
 
     @contextlib.contextmanager
     def _translating(self, action: str) -> Iterator[None]:
