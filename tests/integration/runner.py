@@ -113,6 +113,7 @@ def family(pid):
 
 class Ansible:
     def __init__(self, folder, kubeconfig, python):
+        self._home = folder
         self.folder = folder / "my project"
         self.folder.mkdir()
         self.python = python
@@ -138,7 +139,7 @@ class Ansible:
         return "-i", self.write("inventory.yml", {"all": {"hosts": hosts, "vars": variables}})
 
     def start(self, *command, environment=None):
-        files = self.folder.parent / f"run-{len(self.runs)}"
+        files = self._home / f"run-{len(self.runs)}"
         self.runs.append(Run(command, self.folder, {**self.environment, **(environment or {})}, files))
         return self.runs[-1]
 

@@ -1,6 +1,8 @@
 import base64
 import json
+import tempfile
 import time
+from pathlib import Path
 
 import pytest
 from cryptography.hazmat.primitives import hashes, serialization
@@ -37,7 +39,14 @@ def credential(token):
     )
 
 
-def test_each_way_to_log_in(ansible, cluster, real_module):
+@pytest.fixture
+def scratch():
+    """A short path, because Ansible may put a socket in it."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder)
+
+
+def test_each_way_to_log_in(ansible, cluster, real_module, scratch):
     cluster.add_nodes(1)
     plane = cluster.plane
     token, ca = plane.tokens["operator"], str(plane.authority.certificate)
@@ -47,8 +56,6 @@ def test_each_way_to_log_in(ansible, cluster, real_module):
     two_contexts["contexts"].append({"name": "other", "context": {"cluster": "none", "user": "user"}})
     other = ansible.write("other", {**two_contexts, "current-context": "other"})
     plugin = ansible.write("plugin", plane.config(exec_user('echo "$CREDENTIAL"')))
-    scratch = ansible.folder / "tmp"
-    scratch.mkdir()
 
     run = ansible.tasks(
         touch(host=plane.url, api_key=token, ca_cert=ca),
@@ -67,7 +74,7 @@ def test_each_way_to_log_in(ansible, cluster, real_module):
 
     assert [result.get("nodes") or result["msg"] for result in run.results] == [[FIRST]] * 10
     assert bool(run.remote_commands) == real_module
-    assert not list(scratch.iterdir()), "a private key was left on disk"
+    assert not any(file.is_file() for file in scratch.rglob("*")), "a private key was left on disk"
 
 
 def test_each_failure_to_log_in_is_named(ansible, cluster):

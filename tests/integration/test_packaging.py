@@ -55,7 +55,8 @@ def test_an_installed_copy_rolls_with_a_tasks_file_from_the_current_folder(ansib
 def test_ansible_doc_renders_each_page(ansible):
     modules = ["noderoll.core.k8s_node_drain", "noderoll.core.k8s_node_label"]
 
-    pages = json.loads(ansible.start("ansible-doc", "--json", *modules).wait().output)
+    output = ansible.start("ansible-doc", "--json", *modules).wait().output
+    pages = json.loads(output[output.index("{") :])
     role = ansible.start("ansible-doc", "--type", "role", "noderoll.core.rolling_node_update").wait()
 
     assert all("kubeconfig" in pages[name]["doc"]["options"] and pages[name]["return"] for name in modules)
