@@ -70,15 +70,15 @@ def execute(operation: Operation, params: Params, check_mode: bool, diff: bool, 
 
 class _Module(AnsibleModule):  # type: ignore[misc]
     def _load_params(self) -> None:
-        # An inline kubeconfig must stay out of Ansible's logs. `no_log` would also blank each of its
-        # harmless words, such as `default`, wherever a result holds them.
+        # An inline kubeconfig and a proxy's URL may hold secrets, and must stay out of Ansible's logs. `no_log`
+        # would also blank their harmless words, such as `default`, wherever a result holds them.
         super()._load_params()
-        self.kubeconfig = self.params.pop("kubeconfig", None)
+        self.unlogged = {name: self.params.pop(name, None) for name in ("kubeconfig", "proxy")}
 
 
 def run_as_module(operation: Operation) -> None:
     module = _Module(argument_spec=operation.argument_spec, supports_check_mode=True, **operation.constraints)
-    params = {**module.params, "kubeconfig": module.kubeconfig}
+    params = {**module.params, **module.unlogged}
     result = execute(operation, params, module.check_mode, module._diff, emit=module.log)
     for warning in result.pop("warnings", []):
         module.warn(warning)

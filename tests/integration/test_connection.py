@@ -89,7 +89,9 @@ def test_each_failure_to_log_in_is_named(ansible, cluster):
         "not a valid kubeconfig (line 1)": touch(kubeconfig=str(ansible.write("broken", "a: b: c"))),
         "log in first": touch(kubeconfig=plane.config(exec_user("echo log in first >&2; exit 1"))),
         "Cannot read the CA certificate /no/ca": touch(kubeconfig=good, ca_cert="/no/ca"),
-        'User "nobody" cannot list': touch(kubeconfig=good, impersonate_user="nobody", impersonate_groups=["a", "b"]),
+        'User "žofia" cannot list': touch(kubeconfig=good, impersonate_user="žofia", impersonate_groups=["a", "b"]),
+        "is not the address of an API server": touch(host="https://[127.0.0.1", api_key="not-a-token"),
+        "the inline kubeconfig: it has no current context": touch(kubeconfig={}),
         "No cluster is configured": touch(),
     }
 
@@ -140,13 +142,14 @@ def test_secrets_stay_out_of_the_output_and_harmless_words_stay_in(ansible, clus
         touch(kubeconfig="{{ config }}", api_key="{{ token }}", misspelt=True),
         touch(kubeconfig="{{ config }}", host=proxy.url),
         touch(api_key="{{ token }}", host=proxy.url),
+        touch(proxy=proxy.url.replace("//", "//ann:{{ token }}@")),
         real_module=real_module,
         arguments=["-vvv", "-e", f"@{secrets.name}"],
     )
 
     assert run.results[0]["nodes"] == ["sandbox"]
     assert "Unsupported parameters" in run.results[1]["msg"]
-    assert all("bad header: Bearer ***" in result["msg"] for result in run.results[2:])
+    assert all("bad header: Bearer ***" in result["msg"] for result in run.results[2:4])
     assert token not in run.output
     assert token not in json.dumps(run.results)
 

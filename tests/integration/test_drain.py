@@ -151,6 +151,13 @@ def test_a_workload_that_keeps_coming_back_is_named(ansible, cluster, workload):
     assert re.search(rf"Set {cluster.namespace}/sticky\S* keeps putting back", result["msg"])
 
 
+def test_a_pod_whose_return_cannot_be_ruled_out_gets_a_warning(ansible, cluster):
+    owner = {"apiVersion": "example.com/v1", "kind": "Custom", "name": "it", "uid": "1", "controller": True}
+    crowd_first_node(cluster, manifests.pod("sticky", FIRST, {"ownerReferences": [owner]}, tolerations=TOLERATE_ALL))
+
+    assert "sticky ignores the cordon, so its replacement may yet come to node-01" in ansible.tasks(drain(FIRST)).text
+
+
 def test_a_list_is_cordoned_first_and_has_a_result_for_each_node(ansible, cluster):
     cluster.add_nodes(2)
     cluster.deploy(manifests.deployment("web", 6))

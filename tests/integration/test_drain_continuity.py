@@ -3,6 +3,7 @@
 import pytest
 
 from tests.sandbox import manifests
+from tests.sandbox.kubelet import STOP
 from tests.sandbox.waiting import wait_until
 
 from .runner import drain
@@ -46,6 +47,32 @@ def test_keep_one_goes_on_with_a_warning_when_nothing_can_be_scheduled(ansible, 
     assert run.result["drained"]
     for workload in (f"Deployment {cluster.namespace}/web", f"StatefulSet {cluster.namespace}/db"):
         assert f"{workload} loses its last Ready pod" in run.text
+
+
+def test_keep_one_gives_up_in_single_passes_too(ansible, cluster):
+    crowd_first_node(cluster, manifests.deployment("web", 2), spare_nodes=0)
+    task = {
+        **drain(FIRST, keep_one=True, wait=False),
+        "register": "last",
+        "until": "last.drained",
+        "retries": 30,
+        "delay": 1,
+    }
+
+    assert ansible.task(task)["drained"]
+
+
+def test_keep_one_waits_while_the_scheduler_makes_room(ansible, cluster):
+    def asking(cpu):
+        return [{"name": "app", "image": "app", "resources": {"requests": {"cpu": cpu}}}]
+
+    web = manifests.deployment("web", 2, containers=asking(1), priorityClassName="system-cluster-critical")
+    crowd_first_node(cluster, web)
+    cluster.deploy(manifests.pod("filler", SECOND, containers=asking(64), annotations={STOP: "7"}))
+    referee = cluster.referee()
+
+    assert ansible.task(drain(FIRST, keep_one=True))["drained"]
+    assert referee.catch_up().fewest_ready["web"] == 1
 
 
 def deployment_of(cluster):

@@ -94,6 +94,30 @@ def test_only_the_hosts_that_pass_a_when_are_drained(ansible, cluster, how):
     assert (run.status, referee.catch_up().taken, cluster.labelled("noderoll/done")) == (0, [SECOND], [SECOND])
 
 
+@pytest.mark.parametrize("source", ["vars", "set_fact"])
+def test_the_play_may_name_each_hosts_node(ansible, cluster, source):
+    cluster.add_nodes(3)
+    naming = {"kube_node_name": "{{ alias }}"}
+    keywords = {"vars": naming} if source == "vars" else {"pre_tasks": [{"ansible.builtin.set_fact": naming}]}
+    hosts = ansible.inventory({FIRST: {"alias": SECOND}, "other": {"alias": THIRD}})
+
+    assert (ansible.play(own_play(1, keywords), *hosts).status, cluster.labelled("noderoll/done")) == (
+        0,
+        [SECOND, THIRD],
+    )
+
+
+def test_a_setting_whose_template_differs_between_hosts_is_refused(ansible, cluster):
+    cluster.add_nodes(3)
+    hosts = ansible.inventory({FIRST: {"os": "deb"}, SECOND: {"os": "rpm"}})
+    ansible.write("deb.yml", [note("deb")])
+
+    run = ansible.play(own_play(2, remediation="{{ os }}.yml"), *hosts)
+
+    assert (run.status, cluster.writes()) == (2, [])
+    assert "remediation is a setting of the whole roll" in run.last_failure
+
+
 def test_check_mode_writes_nothing(ansible, cluster):
     hosts = ansible.inventory(cluster.add_nodes(2))
 

@@ -64,7 +64,9 @@ def test_files_roles_handlers_and_exec_run_in_order_while_the_node_is_out(ansibl
     ansible.write("roles/mine/handlers/main.yml", [{**note("handler"), "name": "restart"}])
     ansible.write("tasks/last.yml", [note("last")])
     ansible.write("empty.yml", "")
-    command = "echo exec $KUBE_NODE_NAME $(kubectl get node $KUBE_NODE_NAME -o jsonpath={.spec.unschedulable}) >> log"
+    command = (
+        "echo exec {{ kube_node_name }} $(kubectl get node $KUBE_NODE_NAME -o jsonpath={.spec.unschedulable}) >> log"
+    )
 
     run = ansible.roll(remediation="first one.yml, role:mine, empty.yml, ./tasks/last.yml", exec=command)
 
@@ -104,9 +106,29 @@ def test_a_new_roll_takes_a_held_node_first_and_clears_its_fail_label(ansible, c
     assert ansible.roll(exec=f"[ $KUBE_NODE_NAME != {SECOND} ]").status == 2
     referee = cluster.referee()
 
-    assert ansible.roll(roll_id=2).status == 0
+    rehearsal = ansible.roll(target=SECOND)
+    assert (rehearsal.status, cluster.cordoned()) == (0, [SECOND])
+    assert "An earlier run left node-02 cordoned" in rehearsal.text
+
+    assert ansible.roll(roll_id=2, exec="true").status == 0
     assert (cluster.labelled("noderoll/done=2"), cluster.labelled("noderoll/failed")) == (nodes, [])
     assert (referee.catch_up().most_out, cluster.cordoned()) == (1, [])
+
+
+def test_a_mark_left_on_a_released_node_does_not_claim_a_later_cordon(ansible, cluster):
+    cluster.add_nodes(1)
+    assert ansible.roll(exec="false").status == 2
+    for cordoned in (False, True):
+        cluster.cordon(FIRST, cordoned)
+
+    assert (ansible.roll(exec="true").status, cluster.cordoned(), cluster.labelled("noderoll/done")) == (0, [FIRST], [])
+
+
+def test_a_held_node_does_not_count_as_one_that_stays_in_service(ansible, cluster):
+    cluster.add_nodes(3)
+    assert ansible.roll(roll_id="r", exec="false").status == 2
+
+    assert "every working node" in ansible.roll(roll_id="r", exec="true", batch=2).last_failure
 
 
 def test_a_node_whose_drain_fails_is_not_remediated_and_returns(ansible, cluster):
@@ -190,7 +212,9 @@ def test_the_last_host_ending_early_fails_the_roll(ansible, cluster):
 
 def test_ctrl_c_ends_exec_and_the_same_command_then_finishes(ansible, cluster):
     nodes = cluster.add_nodes(2)
-    variables = {"roll_id": "r", "exec": "[ -e pid ] || { echo $$ > tmp; mv tmp pid; sleep 600; }"}
+    upgrade = "kubectl label node $KUBE_NODE_NAME upgraded=yes"  # So the cut-off node is no longer selected.
+    hang_once = "[ -e pid ] || { echo $$ > tmp; mv tmp pid; sleep 600; }"
+    variables = {"roll_id": "r", "selector": "!upgraded", "exec": f"{upgrade}; {hang_once}"}
     run = ansible.start_roll(**variables)
     wait_until((ansible.folder / "pid").exists, "exec to start")
     pid = int((ansible.folder / "pid").read_text())

@@ -97,6 +97,12 @@ def refusals():
         "drain_options: a roll's drain has no option 'wait'": {"drain_options": {"wait": False}},
         "is unreachable (Connection refused)": {"environment": {"K8S_AUTH_HOST": nowhere}},
         "rejected the credentials": {"environment": {"K8S_AUTH_API_KEY": "not-a-token"}},
+        "target: it is an empty list": {"target": []},
+        "Did you mean 'selector'?": {"rolling_node_update_selecter": "pool=web"},
+        "Both context and the variable K8S_AUTH_HOST": {
+            "context": "sandbox",
+            "environment": {"K8S_AUTH_HOST": nowhere},
+        },
         "it has no context 'prod'": {"context": "prod"},
     }
 
@@ -119,6 +125,7 @@ def test_refused_before_any_write(ansible, cluster, message):
         ({"web": None}, "host web could be any of the Nodes web.paris, web.tokyo"),
         ({"a": {"kube_node_name": "web.paris"}, "web.paris": None}, "hosts a, web.paris all match Node web.paris"),
         ({"web.paris": {"rolling_node_update_force": True}, "web.tokyo": None}, "force is a setting of the whole roll"),
+        ({"web.paris": {"force": True}}, "If it is meant for the roll, call it rolling_node_update_force"),
         ({"web.paris": {"rolling_node_update_api_host": "lost"}, "lost": None}, "Cannot reach lost"),
     ],
 )
@@ -130,6 +137,24 @@ def test_an_inventory_is_refused_before_any_write(ansible, cluster, hosts, messa
 
     assert (run.status, cluster.writes()) == (2, [])
     assert message in run.last_failure
+
+
+def test_limit_does_not_settle_an_ambiguous_match(ansible, cluster):
+    cluster.add_node("web")
+
+    run = ansible.roll(*ansible.inventory(["web.paris", "web.tokyo"]), "--limit", "web.tokyo")
+
+    assert (run.status, cluster.writes()) == (2, [])
+    assert "hosts web.tokyo, web.paris all match Node web" in run.last_failure
+
+
+def test_a_value_that_ansible_split_at_a_space_is_refused(ansible, cluster):
+    cluster.add_nodes(1)
+
+    run = ansible.roll("-e", "exec=true --but-then-patch")
+
+    assert (run.status, cluster.writes()) == (2, [])
+    assert "Give it as JSON" in run.last_failure
 
 
 def test_limit_without_an_inventory_is_refused(ansible, cluster):

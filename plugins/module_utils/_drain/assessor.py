@@ -26,6 +26,11 @@ class Assessor:
         self._stranded_since: dict[str, float] = {}
         self._emptied_at: dict[str, float] = {}
 
+    @property
+    def awaits_scheduler(self) -> bool:
+        """Whether keep_one is about to let a pod go because its replacement cannot be scheduled."""
+        return not self._stranded_since.keys() <= self._ledger.attempts.keys()
+
     def assess(self, names: Sequence[str], explain: bool, now: float) -> tuple[Snapshot, Step]:
         snapshot, step = self.assess_pods(self._view.snapshot(names), explain, now)
         occupied = {blocker.node for blocker in step.blockers}
@@ -35,7 +40,8 @@ class Assessor:
             if not node:
                 step.blockers.append(Finding(name, "", "node_gone", "was deleted during the drain", final=True))
             elif not (node.unreachable and self._options.allow_unreachable):
-                step.blockers += self._expected_back(node, snapshot, now) + self._volumes(node, snapshot)
+                self._await_returns(step, node, snapshot, now)
+                step.blockers += self._volumes(node, snapshot)
         return snapshot, step
 
     def assess_pods(self, snapshot: Snapshot, explain: bool, now: float) -> tuple[Snapshot, Step]:
@@ -57,20 +63,23 @@ class Assessor:
         self._stranded_since = {uid: self._stranded_since.get(uid, now) for uid in step.stranded}
         return snapshot, step
 
-    def _expected_back(self, node: Node, snapshot: Snapshot, now: float) -> list[Finding]:
+    def _await_returns(self, step: Step, node: Node, snapshot: Snapshot, now: float) -> None:
         """A StatefulSet replaces a pod only once it has gone, so the node can look empty just before its return."""
-        if now >= self._emptied_at[node.name] + _RETURN_SECONDS:
-            return []
         sticky = [
             pod
             for pod in self._ledger.evicted_from(node.name)
             if pod.ignores_cordon and pod.controller and not pod.finished
         ]
         snapshot = replace(snapshot, families=self._view.families(sticky))
-        message = "ignores the cordon, and its replacement has yet to show where it goes"
-        return [
-            Finding.on(pod, "replacement", message) for pod in sticky if not is_placed(pod, snapshot.family_of(pod))
-        ]
+        unplaced = [pod for pod in sticky if not is_placed(pod, snapshot.family_of(pod))]
+        if now < self._emptied_at[node.name] + _RETURN_SECONDS:
+            message = "ignores the cordon, and its replacement has yet to show where it goes"
+            step.blockers += [Finding.on(pod, "replacement", message) for pod in unplaced]
+        else:  # A Job, for one, backs off for minutes.
+            step.warnings += [
+                f"{pod.full_name} ignores the cordon, so its replacement may yet come to {node.name}."
+                for pod in unplaced
+            ]
 
     def _volumes(self, node: Node, snapshot: Snapshot) -> list[Finding]:
         attachments = self._view.attachments(node.name)

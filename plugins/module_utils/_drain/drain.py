@@ -114,7 +114,9 @@ class Drain:
 
     def _one_pass(self) -> None:
         self._advance(retry=False)
-        while self._ledger.is_awaiting_replies and self._client.time_left:
+        while (self._ledger.is_awaiting_replies or self._assessor.awaits_scheduler) and self._client.time_left:
+            if self._assessor.awaits_scheduler:  # The next pass would only begin that short wait again.
+                self._view.follow(self._active)
             self._inbox.process(_TICK_SECONDS)
             self._advance(retry=False)
 

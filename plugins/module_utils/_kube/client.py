@@ -56,17 +56,19 @@ class Client:
     def get(self, ref: Ref) -> Json | None:
         return self._unless_gone(lambda: self._transport.request(f"read {ref}", "GET", ref.url()))
 
-    def edit(self, ref: Ref, change: Callable[[Json], Json]) -> bool:
+    def edit(self, ref: Ref, change: Callable[[Json], Json], manager: str = "") -> bool:
         """Apply the merge patch that `change` makes of an object, and return whether the object exists.
 
         The patch holds only if the object is still as `change` saw it, or else `change` is asked again. So
-        nobody's edit is lost, and a lost reply is harmless.
+        nobody's edit is lost, and a lost reply is harmless. The server records `manager` as the writer.
         """
         tries = 0
         while item := self.get(ref):
             patch, tries = change(item), tries + 1
             metadata = {**patch.get("metadata", {}), "resourceVersion": item["metadata"]["resourceVersion"]}
-            send = functools.partial(self.write_once, f"change {ref}", "PATCH", ref, {**patch, "metadata": metadata})
+            send = functools.partial(
+                self.write_once, f"change {ref}", "PATCH", ref, {**patch, "metadata": metadata}, manager
+            )
             try:
                 if not patch or self._unless_gone(send):
                     return True
@@ -75,9 +77,9 @@ class Client:
                     raise
         return False
 
-    def write_once(self, action: str, method: str, ref: Ref, body: Json) -> Json:
+    def write_once(self, action: str, method: str, ref: Ref, body: Json, manager: str = "") -> Json:
         """For a write that is not safe to repeat without a fresh look."""
-        reply = self._transport.request(action, method, ref.url(), body)
+        reply = self._transport.request(action, method, ref.url(fieldManager=manager), body)
         self.has_written = True
         return reply
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from .._errors import reading
+from .._errors import InputError, reading
 from .._values import is_unset, parse_bool, parse_list
 
 _PROXY_HEADERS: dict[str, Any] = {
@@ -38,6 +38,9 @@ _PARSERS = {"bool": parse_bool, "list": parse_list}
 
 def resolve_options(params: Mapping[str, Any], environ: Mapping[str, str]) -> dict[str, Any]:
     """Return the options that are set, by the task or else by K8S_AUTH_*."""
+    named = [name for name in ("kubeconfig", "context") if not is_unset(params.get(name))]
+    if named and is_unset(params.get("host")) and not is_unset(environ.get("K8S_AUTH_HOST")):
+        raise InputError(f"Both {named[0]} and the variable K8S_AUTH_HOST choose a cluster. Unset one of them.")
     return _resolve(ARGUMENT_SPEC, params, environ, "K8S_AUTH_")
 
 

@@ -12,6 +12,7 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import urlsplit
 
 from .._errors import InputError, MissingPackage, listing
 
@@ -26,7 +27,6 @@ else:
 
 _DEFAULT_KUBECONFIG = "~/.kube/config"
 _OVERRIDES = {
-    "host": "host",
     "validate_certs": "verify_ssl",
     "ca_cert": "ssl_ca_cert",
     "client_cert": "cert_file",
@@ -53,13 +53,13 @@ def load_credentials(options: Mapping[str, Any]) -> Credentials:
     with tempfile.TemporaryDirectory(prefix="noderoll-") as scratch:
         kube_config._cleanup_temp_files()  # Or they would offer the files of the last call, which are gone.
         context, proxy = _load(config, options, scratch)
+        server = _server_url(options.get("host", config.host))
         for option, attribute in _OVERRIDES.items():
             if option in options:
                 setattr(config, attribute, options[option])
         tls = _tls_context(config)
-    server = config.host.strip().rstrip("/")
     return Credentials(
-        server=server if "://" in server else f"https://{server}",
+        server=server,
         context=context,
         authorization=_authorization(config, options),
         tls=tls,
@@ -68,15 +68,24 @@ def load_credentials(options: Mapping[str, Any]) -> Credentials:
     )
 
 
+def _server_url(host: str) -> str:
+    url = host.strip().rstrip("/") if "://" in host else f"https://{host.strip().rstrip('/')}"
+    with contextlib.suppress(ValueError):
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return url
+    raise InputError(f"{host!r} is not the address of an API server. Write it as https://HOST:PORT.")
+
+
 def _load(config: Any, options: Mapping[str, Any], scratch: str) -> tuple[str, str | None]:
     """Fill in `config`, and return the kubeconfig's context and proxy."""
     given = options.keys()
     has_login = "api_key" in given or given >= {"username", "password"} or given >= {"client_cert", "client_key"}
     if "host" in given and has_login:
         return "", None
-    source = options.get("kubeconfig") or os.environ.get("KUBECONFIG")
-    if source or "context" in given or os.path.exists(os.path.expanduser(_DEFAULT_KUBECONFIG)):
-        return _load_kubeconfig(config, source or _DEFAULT_KUBECONFIG, options, scratch)
+    source = options.get("kubeconfig", os.environ.get("KUBECONFIG") or None)
+    if source is not None or "context" in given or os.path.exists(os.path.expanduser(_DEFAULT_KUBECONFIG)):
+        return _load_kubeconfig(config, _DEFAULT_KUBECONFIG if source is None else source, options, scratch)
     if os.environ.get("KUBERNETES_SERVICE_HOST"):
         try:
             incluster_config.load_incluster_config(config)

@@ -31,6 +31,13 @@ def _condition(status: Json, kind: str) -> Json:
     return next((each for each in status.get("conditions") or () if each["type"] == kind), {})
 
 
+def _writer_of(metadata: Json, spec_field: str) -> str:
+    for entry in metadata.get("managedFields", ()):
+        if f"f:{spec_field}" in entry.get("fieldsV1", {}).get("f:spec", {}):
+            return str(entry.get("manager", "unknown"))
+    return ""
+
+
 def _timestamp(text: str) -> float:
     return datetime.strptime(text, "%Y-%m-%dT%H:%M:%SZ").replace(tzinfo=timezone.utc).timestamp()
 
@@ -58,6 +65,7 @@ class Node:
     annotations: Mapping[str, str] = field(default_factory=dict)
     taints: tuple[Json, ...] = ()
     cordoned: bool = False
+    cordoned_by: str = ""  # The field manager, where the server has recorded one.
     ready_status: str = "True"
     addresses: tuple[tuple[str, str], ...] = ()
     volumes_attached: tuple[str, ...] = ()
@@ -73,6 +81,7 @@ class Node:
             annotations=metadata.get("annotations", {}),
             taints=tuple(spec.get("taints", ())),
             cordoned=spec.get("unschedulable", False),
+            cordoned_by=_writer_of(metadata, "unschedulable"),
             ready_status=_condition(status, "Ready").get("status", "Unknown"),
             addresses=tuple((each["type"], each["address"]) for each in status.get("addresses", ())),
             volumes_attached=tuple(each["name"] for each in status.get("volumesAttached", ())),
@@ -120,6 +129,8 @@ class Pod:
     def from_api(cls, item: Json) -> Pod:
         metadata, spec, status = item["metadata"], item["spec"], item.get("status", {})
         volumes = spec.get("volumes", ())
+        pinned = bool(_writer_of(metadata, "nodeName"))  # A binding by the scheduler records no writer.
+        nominated = status.get("nominatedNodeName")  # The scheduler is making room for it.
         return cls(
             name=metadata["name"],
             namespace=metadata["namespace"],
@@ -131,13 +142,13 @@ class Pod:
             controller=Owner.controller_of(item),
             phase=status.get("phase", "Pending"),
             ready=_condition(status, "Ready").get("status") == "True",
-            unschedulable=_condition(status, "PodScheduled").get("reason") == "Unschedulable",
+            unschedulable=_condition(status, "PodScheduled").get("reason") == "Unschedulable" and not nominated,
             trouble=_trouble(spec, status),
             deletion_due=_timestamp(metadata["deletionTimestamp"]) if "deletionTimestamp" in metadata else None,
             deletion_grace=metadata.get("deletionGracePeriodSeconds"),
             finalizers=tuple(metadata.get("finalizers", ())),
             critical=spec.get("priority", 0) >= _CRITICAL_PRIORITY,
-            ignores_cordon=any(map(_tolerates_cordon, spec.get("tolerations", ()))) or _names_its_node(metadata),
+            ignores_cordon=any(map(_tolerates_cordon, spec.get("tolerations", ()))) or pinned,
             has_empty_dir=any("emptyDir" in each for each in volumes),
             has_inline_disk=any(_INLINE_DISKS & each.keys() for each in volumes),
             claims=tuple(
@@ -172,12 +183,9 @@ def _tolerates_cordon(toleration: Json) -> bool:
     )
 
 
-def _names_its_node(metadata: Json) -> bool:
-    """A binding by the scheduler leaves no managed field, so one for nodeName means that the creator chose."""
-    return any("f:nodeName" in each.get("fieldsV1", {}).get("f:spec", {}) for each in metadata.get("managedFields", ()))
-
-
 def _trouble(spec: Json, status: Json) -> str:
+    if "nodeName" not in spec and status.get("nominatedNodeName"):
+        return f"waits for pods of lower priority to leave {status['nominatedNodeName']}"
     if "nodeName" not in spec:
         why = _condition(status, "PodScheduled").get("message", "").partition(" preemption:")[0]
         return f"is unschedulable: {why.rstrip('.')}" if why else "is not scheduled yet"

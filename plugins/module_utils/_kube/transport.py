@@ -125,9 +125,9 @@ class _Route:
         if credentials.authorization:
             self._headers["Authorization"] = credentials.authorization
         if "impersonate_user" in options:
-            self._headers["Impersonate-User"] = options["impersonate_user"]
+            self._headers["Impersonate-User"] = _header_text(options["impersonate_user"])
         for group in options.get("impersonate_groups", ()):
-            self._headers.add("Impersonate-Group", group)
+            self._headers.add("Impersonate-Group", _header_text(group))
 
     def __str__(self) -> str:
         via = f" (through the proxy {urlsplit(self._proxy).netloc.rpartition('@')[2]})" if self._proxy else ""
@@ -147,6 +147,11 @@ class _Route:
             redirect=False,
             retries=False,  # urllib3's own retries sleep on Retry-After, out of sight of our deadlines.
         )
+
+
+def _header_text(name: str) -> str:
+    """The server reads headers as UTF-8, and http.client writes them as Latin-1."""
+    return name.strip().encode().decode("latin-1")
 
 
 def _choose_proxy(credentials: Credentials, options: Mapping[str, Any]) -> str | None:

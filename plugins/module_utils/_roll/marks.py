@@ -12,6 +12,7 @@ from .._stored import dump_stored, load_stored
 from .settings import Settings
 
 MARK = "noderoll/state"
+FIELD_MANAGER = "noderoll-roll"
 
 
 class Phase(enum.Enum):
@@ -21,13 +22,22 @@ class Phase(enum.Enum):
 
 
 def phase_of(node: Node) -> Phase | None:
-    """None if the node is not out for a roll. Uncordoning it by hand releases it."""
-    if MARK not in node.annotations or not node.cordoned:
-        return None
+    """None if the node is not out for a roll."""
+    mark = _read_mark(node)
+    return next((each for each in Phase if each.value == mark["phase"]), Phase.HELD) if mark else None
+
+
+def roll_of(node: Node) -> str | None:
+    return _read_mark(node).get("roll_id")
+
+
+def _read_mark(node: Node) -> Json:
+    # Uncordoning by hand releases a node but leaves its mark, which must not claim the next person's cordon.
+    if MARK not in node.annotations or not node.cordoned or node.cordoned_by not in ("", FIELD_MANAGER):
+        return {}
     where = f"The annotation {MARK} on node {node.name}"
     way_out = f"Remove it: kubectl annotate node {node.name} {MARK}-"
-    phase = load_stored(node.annotations[MARK], {"phase": str}, where, way_out)["phase"]
-    return next((each for each in Phase if each.value == phase), Phase.HELD)
+    return load_stored(node.annotations[MARK], {"phase": str, "roll_id": str}, where, way_out)
 
 
 def enter(phase: Phase, settings: Settings) -> Json:

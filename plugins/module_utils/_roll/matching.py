@@ -18,8 +18,11 @@ class Host:
     node_name: str = ""  # kube_node_name
 
 
-def match_hosts(hosts: Sequence[Host], nodes: Sequence[Node]) -> dict[str, str]:
-    """Return the name of each matched host's Node, in the hosts' order."""
+def match_hosts(hosts: Sequence[Host], nodes: Sequence[Node], other_hosts: Sequence[str] = ()) -> dict[str, str]:
+    """Return the name of each matched host's Node, in the hosts' order.
+
+    `other_hosts` are in the inventory but not in this run. Leaving a host out does not make its rival's match certain.
+    """
     index = _Index(nodes)
     matched: dict[str, str] = {}
     hosts_of: dict[str, list[str]] = defaultdict(list)
@@ -31,6 +34,12 @@ def match_hosts(hosts: Sequence[Host], nodes: Sequence[Node]) -> dict[str, str]:
         elif found:
             matched[host.name] = found[0]
             hosts_of[found[0]].append(host.name)
+    guessed = {
+        matched[host.name] for host in hosts if host.name in matched and index.is_guess(host, matched[host.name])
+    }
+    for other in other_hosts:
+        for node in index.candidates(Host(other)) & guessed:
+            hosts_of[node].append(other)
     problems += [f"hosts {listing(names)} all match Node {node}" for node, names in hosts_of.items() if len(names) > 1]
     if problems:
         raise InputError(f"The match of hosts to Nodes is ambiguous: {listing(problems)}. Set kube_node_name on each.")
@@ -48,6 +57,11 @@ class _Index:
             self._by_address[node.name].add(node.name)
             for _, address in node.addresses:
                 self._by_address[_normal(address)].add(node.name)
+
+    def is_guess(self, host: Host, node: str) -> bool:
+        """Whether only a short name ties the host to the node."""
+        names = (_normal(host.name), _normal(host.address))
+        return not host.node_name and not any(node in self._by_address.get(name, ()) for name in names)
 
     def candidates(self, host: Host) -> set[str]:
         if host.node_name:

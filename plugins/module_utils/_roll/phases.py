@@ -131,7 +131,7 @@ class Phases:
     def _edit(self, name: str, change: Callable[[Node], Json], why: str = "") -> bool:
         """One node's trouble must not strand its peers."""
         try:
-            edit_node(self._client, name, change)
+            edit_node(self._client, name, change, marks.FIELD_MANAGER)
         except NoderollError as error:
             self._report.failed[name] = f"{why}\n{error}".strip()
             return False

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from .._errors import InputError, listing
 from .._kube.objects import Node
 from .._values import Size
-from .marks import phase_of
+from .marks import Phase, phase_of, roll_of
 from .matching import Host, match_hosts
 from .settings import PREFIX, Settings
 
@@ -20,12 +20,21 @@ class Plan:
     passed_over: dict[str, str]  # Why, by node.
     unmatched_hosts: list[str]
     unmatched_nodes: list[str]
+    left_out: list[str]  # Nodes that an earlier run took out, and that this one does not take.
     workers: list[str]  # The nodes of the whole cluster that take ordinary pods.
 
 
-def make_plan(hosts: Sequence[Host], nodes: Sequence[Node], selected: Set[str], settings: Settings) -> Plan:
+def make_plan(
+    hosts: Sequence[Host],
+    nodes: Sequence[Node],
+    selected: Set[str],
+    settings: Settings,
+    other_hosts: Sequence[str] = (),
+) -> Plan:
     by_name = {node.name: node for node in nodes}
-    matched = match_hosts(hosts, nodes)
+    matched = match_hosts(hosts, nodes, other_hosts)
+    # A remediation that was cut off may already have changed what the node was selected by.
+    selected = {*selected, *(node.name for node in nodes if roll_of(node) == settings.roll_id)}
     node_of = {host: name for host, name in matched.items() if name in selected}
     passed_over = {name: why for name in node_of.values() if (why := reason_to_pass_over(by_name[name], settings))}
     todo = {host: by_name[name] for host, name in node_of.items() if name not in passed_over}
@@ -33,13 +42,16 @@ def make_plan(hosts: Sequence[Host], nodes: Sequence[Node], selected: Set[str], 
     order = sorted(todo, key=lambda host: not phase_of(todo[host]))
     workers = [host for host in order if not todo[host].is_control_plane]
     batches = [[host] for host in order if todo[host].is_control_plane] + split(workers, settings.batch, len(node_of))
+    taken = {node.name for node in todo.values()}
+    left_out = [node.name for node in nodes if phase_of(node) and node.name not in taken]
     return Plan(
         node_of=node_of,
         batches=sorted(batches, key=lambda batch: not phase_of(todo[batch[0]])),
         passed_over=passed_over,
         unmatched_hosts=[host.name for host in hosts if host.name not in matched],
         unmatched_nodes=sorted(selected - set(matched.values())),
-        workers=[node.name for node in nodes if _takes_ordinary_pods(node)],
+        left_out=left_out,
+        workers=[node.name for node in nodes if _takes_ordinary_pods(node) and node.name not in left_out],
     )
 
 
@@ -56,8 +68,9 @@ def reason_to_pass_over(node: Node, settings: Settings) -> str:
     for label in (settings.success_label, settings.fail_label):
         if label.is_in(node.labels):
             return f"has the label {label}"
-    if phase_of(node):
-        return ""
+    if phase := phase_of(node):
+        unfinished = settings.is_rehearsal and phase is not Phase.DRAINING
+        return "needs its remediation, which a rehearsal does not run" if unfinished else ""
     if node.cordoned:
         return "was cordoned by someone else"
     return "" if node.ready else "is not Ready"

@@ -12,7 +12,7 @@ from .._drain import options as drain
 from .._errors import InputError, reading, suggestion
 from .._kube.selectors import Selector, parse_selector
 from .._kube.syntax import parse_label_value, parse_pairs
-from .._values import Size, parse_bool, parse_ramp, parse_timeout
+from .._values import Size, parse_bool, parse_list, parse_ramp, parse_timeout
 from .node_filter import NodeFilter
 
 PREFIX = "rolling_node_update_"
@@ -70,6 +70,7 @@ class Settings:
     exec_timeout: float
     allow_all_at_once: bool
     api_become: bool
+    is_rehearsal: bool
 
 
 def parse_settings(given: Mapping[str, Any]) -> Settings:
@@ -105,6 +106,7 @@ def parse_settings(given: Mapping[str, Any]) -> Settings:
         exec_timeout=read("exec_timeout", parse_timeout),
         allow_all_at_once=read("allow_all_at_once", parse_bool),
         api_become=read("api_become", parse_bool),
+        is_rehearsal=not parse_list(given.get("remediation")) and "exec" not in given,
     )
 
 

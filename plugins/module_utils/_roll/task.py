@@ -43,5 +43,5 @@ def _plan(request: Params, settings: Settings, context: Context) -> Result:
         nodes.append(node := Node.from_api(item))
         if settings.selector.matches(node.labels) and (not settings.node_filter or settings.node_filter.matches(item)):
             selected.add(node.name)
-    plan = make_plan([Host(**host) for host in request["hosts"]], nodes, selected, settings)
+    plan = make_plan([Host(**host) for host in request["hosts"]], nodes, selected, settings, request["other_hosts"])
     return {"plan": asdict(plan), "cluster": context.client.address}

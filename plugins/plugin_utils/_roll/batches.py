@@ -39,9 +39,9 @@ def drain(stage: Stage, run: Run) -> Result:
     }
     if not run.from_playbook:
         # Batch by batch, because the play may set facts on each as it comes.
-        Inputs(stage.task_vars, stage.templar, short_names=False).require_everywhere(list(host_of.values()), run.given)
-    if not run.from_playbook and not settings.allow_all_at_once:
-        refuse_all_at_once(host_of, plan.workers, "Set `serial` on the play, or make it smaller.")
+        Inputs(stage, from_playbook=False).require_everywhere(list(host_of.values()), run.given)
+        if not settings.allow_all_at_once:
+            refuse_all_at_once(host_of, plan.workers, "Set `serial` on the play, or make it smaller.")
     if stage.task.check_mode or not host_of:
         return {"nodes": {}}
 
@@ -58,7 +58,7 @@ def drain(stage: Stage, run: Run) -> Result:
 
 
 def execute(stage: Stage, run: Run) -> Result:
-    command = Inputs(stage.task_vars, stage.templar, short_names=run.from_playbook).own("exec")
+    command = Inputs(stage, run.from_playbook).value("exec", stage.host)
     # YAML reads the commands `true` and `false` as booleans.
     text = str(command).lower() if isinstance(command, bool) else str(command)
     environment = {**stage.environment(), "KUBE_NODE_NAME": _plan(run).node_of[stage.host]}
@@ -94,8 +94,7 @@ def settle(stage: Stage, run: Run) -> Result:
         }
         run.done += len(report.succeeded)
         if report.succeeded:
-            total = sum(map(len, plan.batches))
-            stage.say(f"Back in service: {listing(report.succeeded)}. {run.done} of {total} done.")
+            stage.say(f"Back in service: {listing(report.succeeded)}. {run.done} of {run.total} done.")
     run.in_flight, run.failures = [], {}
     run.save()
     messages = {host: f"Node {plan.node_of[host]} failed. {why}" for host, why in failures.items()}

@@ -2,84 +2,121 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ansible.errors import AnsibleError
 
-from ...module_utils._errors import InputError
+from ...module_utils._errors import InputError, suggestion
 from ...module_utils._roll.matching import Host
 from ...module_utils._roll.settings import DEFAULTS, LONG_ONLY, PREFIX
 from ...module_utils._values import is_unset
 from .._in_process import plain
+from .stage import Stage
+
+_SHORT_NAMES = DEFAULTS.keys() - LONG_ONLY
 
 
 class Inputs:
-    """A value set for the whole play stands. One from the inventory must be the same on every host."""
+    """Reads each setting as each host would see it, because the hosts of a roll must agree."""
 
-    def __init__(self, task_vars: Mapping[str, Any], templar: Any, short_names: bool) -> None:
-        self._task_vars, self._templar, self._short_names = task_vars, templar, short_names
-        self._raw: dict[str, Mapping[str, Any]] = {}
+    def __init__(self, stage: Stage, from_playbook: bool) -> None:
+        self._stage = stage
+        self._of_hosts: dict[str, Mapping[str, Any]] = {}
+        extra_vars = stage.task.get_variable_manager().extra_vars
+        if "_raw_params" in extra_vars:
+            raise InputError(
+                "Ansible has split a value of -e at a space, and would drop the rest. "
+                """Give it as JSON: -e '{"name": "value with spaces"}'"""
+            )
+        passed = {*extra_vars, *stage.task.get_play().vars}
+        own = stage.task_vars["hostvars"].raw_get(stage.host)
+        self._of_play = {
+            name: value for name, value in stage.task_vars.items() if name not in own or own[name] != value
+        }
+        if "ansible_host" not in passed:  # Ansible adds one of its own to a task whose host has none.
+            self._of_play.pop("ansible_host", None)
+        # An inventory's `force` or `target` may be meant for something else.
+        self._short_names = _SHORT_NAMES & passed if from_playbook else set()
+        self._doubtful_names = _SHORT_NAMES - passed if from_playbook else set()
 
     def agreed(self, hosts: Sequence[str], names: Iterable[str] = DEFAULTS) -> dict[str, Any]:
-        """Return the settings that are set. A host without one has no say yet, as it may be no Node."""
+        """Return the settings that are set. A host without one has no say yet: it may be no Node, or lack facts."""
         found = {}
         for name in names:
-            values = [(host, value) for host, value in self._values(name, hosts) if value is not None]
+            values, errors = [], []
+            for host in hosts:
+                try:
+                    if (value := self._comparable(name, host)) is not None:
+                        values.append((host, value))
+                except InputError as error:
+                    errors.append(error)
             _require_same(name, values)
             if values:
                 found[name] = values[0][1]
+            elif errors:
+                raise errors[0]
         return found
 
     def require_everywhere(self, hosts: Sequence[str], given: Mapping[str, Any]) -> None:
-        """What was set for some hosts must not be done to others."""
+        """What was set for some hosts must not be done to others, and nothing that was set may go unheard."""
+        for host in hosts:
+            _refuse_slips(self._variables(host), self._doubtful_names)
         for name in DEFAULTS:
-            _require_same(name, [("other hosts", given.get(name)), *self._values(name, hosts)])
+            _require_same(
+                name, [("other hosts", given.get(name)), *((host, self._comparable(name, host)) for host in hosts)]
+            )
 
-    def own(self, name: str) -> Any:
-        """The value for the host that runs this task."""
-        variable = self._variable(name, self._task_vars)
-        return self._template(variable) if variable else None
+    def value(self, name: str, host: str) -> Any:
+        short = self._template(name, host) if name in self._short_names else None
+        return self._template(PREFIX + name, host) if short is None else short
 
     def host(self, name: str) -> Host:
-        address, node_name = (self._of_host(name, variable) for variable in ("ansible_host", "kube_node_name"))
+        if name not in self._stage.task_vars["ansible_play_batch"]:
+            # A later batch may yet get the facts that its variables need. It is looked at again then.
+            with contextlib.suppress(InputError):
+                return self._identify(name)
+            return Host(name)
+        return self._identify(name)
+
+    def _identify(self, name: str) -> Host:
+        address, node_name = (self._template(variable, name) for variable in ("ansible_host", "kube_node_name"))
         return Host(name, str(address or ""), str(node_name or ""))
 
-    def _values(self, name: str, hosts: Sequence[str]) -> list[tuple[str, Any]]:
-        variable = self._variable(name, self._task_vars)
-        inherited = self._raw_of(self._task_vars["inventory_hostname"])
-        if variable and self._task_vars[variable] != inherited.get(variable):
-            values = dict.fromkeys(hosts, self._template(variable))
-        else:
-            values = {host: self._of_host(host, self._variable(name, self._raw_of(host))) for host in hosts}
+    def _comparable(self, name: str, host: str) -> Any:
         # The command may differ from host to host; whether there is one may not.
-        return [(host, True if name == "exec" and value is not None else value) for host, value in values.items()]
+        value = self.value(name, host)
+        return True if name == "exec" and value is not None else value
 
-    def _variable(self, name: str, variables: Mapping[str, Any]) -> str | None:
-        short = (name,) if self._short_names and name not in LONG_ONLY else ()
-        return next((each for each in (*short, PREFIX + name) if not is_unset(variables.get(each))), None)
+    def _variables(self, host: str) -> Mapping[str, Any]:
+        if host not in self._of_hosts:
+            self._of_hosts[host] = {**self._stage.task_vars["hostvars"].raw_get(host), **self._of_play}
+        return self._of_hosts[host]
 
-    def _raw_of(self, host: str) -> Mapping[str, Any]:
-        if host not in self._raw:
-            self._raw[host] = self._task_vars["hostvars"].raw_get(host)
-        return self._raw[host]
-
-    def _of_host(self, host: str, variable: str | None) -> Any:
-        raw = self._raw_of(host)
-        return self._template(variable, {**self._play_variables(), **raw}) if variable and variable in raw else None
-
-    def _play_variables(self) -> Mapping[str, Any]:
-        """What the task sees beyond its own host's variables, which an inventory's template may use."""
-        own = self._raw_of(self._task_vars["inventory_hostname"])
-        return {name: value for name, value in self._task_vars.items() if name not in own}
-
-    def _template(self, variable: str, variables: Mapping[str, Any] | None = None) -> Any:
-        variables = variables or self._task_vars
+    def _template(self, variable: str, host: str) -> Any:
+        variables = self._variables(host)
+        if variable not in variables:
+            return None
+        # `exec` may use the Node's name, which is not known until the plan is made.
+        templar = self._stage.templar.copy_with_new_env(available_variables={"kube_node_name": host, **variables})
         try:
-            value = plain(self._templar.copy_with_new_env(available_variables=variables).template(variables[variable]))
+            value = plain(templar.template(variables[variable]))
         except AnsibleError as error:
-            raise InputError(f"{variable}: {error}") from None
+            raise InputError(f"{variable} of {host}: {error}") from None
         return None if is_unset(value) else value
+
+
+def _refuse_slips(variables: Mapping[str, Any], doubtful_names: Iterable[str]) -> None:
+    for name in doubtful_names:
+        if not is_unset(variables.get(name)):
+            raise InputError(
+                f"The inventory or a fact sets {name!r}. If it is meant for the roll, call it {PREFIX}{name}. "
+                f"If not, add -e {name}= to hide it."
+            )
+    for name in variables:
+        if name.startswith(PREFIX) and (typed := name.removeprefix(PREFIX)) not in DEFAULTS:
+            raise InputError(f"{name} is not a setting of the role.{suggestion(typed, DEFAULTS)}")
 
 
 def _require_same(name: str, values: Sequence[tuple[str, Any]]) -> None:

@@ -18,8 +18,11 @@ def describe_plan(run: Run, plan: Plan, settings: Settings, cluster: str) -> str
         f"Roll {settings.roll_id} on {cluster}: {counted(todo, 'node')} to roll, of {len(plan.node_of)} selected.",
         f"Remediation: {', '.join(work)}"
         if work
-        else "This is a rehearsal: with no remediation and no exec, each node is only drained and put back.",
+        else "This is a rehearsal: with no remediation and no exec, each node is only drained, put back "
+        f"and labelled {settings.success_label}.",
     ]
+    if selection := _selection(run):
+        lines.append(f"Selection: {selection}")
     if risks := [name for name in _DRAIN_RISKS if getattr(settings.drain, name)]:
         lines.append(f"The drain runs with: {', '.join(risks)}")
     if run.from_playbook:
@@ -40,3 +43,18 @@ def describe_passed_over(reasons: dict[str, str]) -> list[str]:
         f"Passed over ({why}): {listing((name for name in reasons if reasons[name] == why), 50)}"
         for why in dict.fromkeys(reasons.values())
     ]
+
+
+def plan_warnings(run: Run, plan: Plan) -> list[str]:
+    warnings = []
+    if plan.left_out:
+        warnings.append(f"An earlier run left {listing(plan.left_out)} cordoned, and this run will not put that right.")
+    if not plan.node_of:
+        warnings.append(
+            f"The selection ({_selection(run) or 'these hosts'}) matches no Node, so there is nothing to roll."
+        )
+    return warnings
+
+
+def _selection(run: Run) -> str:
+    return ", ".join(f"{name}={run.given[name]}" for name in ("target", "selector", "node_filter") if name in run.given)

@@ -17,7 +17,7 @@ from ...module_utils._roll.plan import Plan, refuse_all_at_once
 from ...module_utils._roll.settings import DEFAULTS, parse_settings
 from ...module_utils._values import parse_list
 from .inputs import Inputs
-from .narration import describe_plan
+from .narration import describe_plan, plan_warnings
 from .remediation import resolve_remediation
 from .scratch import Run, digest
 from .stage import Stage
@@ -27,7 +27,7 @@ DISCOVERED_GROUP = "noderoll_discovered"
 
 def configure(stage: Stage, from_playbook: bool) -> Result:
     """In a user's own play this comes round for each batch, and only the first does the work."""
-    inputs = Inputs(stage.task_vars, stage.templar, short_names=from_playbook)
+    inputs = Inputs(stage, from_playbook)
     key = secrets.token_hex(16) if from_playbook else digest(stage.play_id, inputs.agreed([stage.host]))
     run = Run.load(key) or _new_run(stage, inputs, key, from_playbook)
     run.save()
@@ -79,6 +79,8 @@ def _targeted(stage: Stage, given: dict[str, Any], hosts: list[str]) -> list[str
     if "target" not in given:
         return hosts
     target = given["target"]
+    if not parse_list(target):
+        raise InputError("target: it is an empty list. Name some hosts, or leave it unset for all.")
     matching = set(
         stage.match_pattern(",".join(map(str, parse_list(target))) if isinstance(target, list) else str(target))
     )
@@ -103,11 +105,15 @@ def discover(stage: Stage, run: Run) -> Result:
 
 
 def plan(stage: Stage, run: Run) -> Result:
-    if run.plan:
+    inputs = Inputs(stage, run.from_playbook)
+    # A user's play may name each batch's Nodes as it comes, and then the plan is made again.
+    arriving = (host for host in stage.task_vars["ansible_play_batch"] if host in run.identities)
+    if run.plan and all(asdict(inputs.host(host)) == run.identities[host] for host in arriving):
         return {}
-    inputs = Inputs(stage.task_vars, stage.templar, short_names=run.from_playbook)
     hosts = _targeted(stage, run.given, run.hosts) if run.discovers else run.hosts
-    reply = stage.ask_cluster(run, "plan", {"hosts": [asdict(inputs.host(host)) for host in hosts]})
+    run.identities = {host: asdict(inputs.host(host)) for host in hosts}
+    others = [host for host in stage.task_vars["groups"]["all"] if host not in run.identities]
+    reply = stage.ask_cluster(run, "plan", {"hosts": list(run.identities.values()), "other_hosts": others})
     made, settings = Plan(**reply["plan"]), parse_settings(run.settings)
     if run.from_playbook:
         inputs.require_everywhere(list(made.node_of), run.given)
@@ -115,15 +121,11 @@ def plan(stage: Stage, run: Run) -> Result:
     if run.from_playbook and not settings.allow_all_at_once and not any(size.is_everything for size in settings.batch):
         for batch in made.batches:
             refuse_all_at_once([made.node_of[host] for host in batch], made.workers, "Make batch smaller.")
-    run.plan = reply["plan"]
+    run.plan, run.total = reply["plan"], run.done + sum(map(len, made.batches))
     run.save()
     batches = [] if stage.task.check_mode else made.batches
-    result: Result = {"hosts": [host for batch in batches for host in batch], "serial": list(map(len, batches))}
-    if not made.node_of:
-        chosen = ", ".join(
-            f"{name}={run.given[name]}" for name in ("target", "selector", "node_filter") if name in run.given
-        )
-        result["warnings"] = [
-            f"The selection ({chosen or 'these hosts'}) matches no Node, so there is nothing to roll."
-        ]
-    return result
+    return {
+        "hosts": [host for batch in batches for host in batch],
+        "serial": list(map(len, batches)),
+        "warnings": plan_warnings(run, made),
+    }

@@ -44,10 +44,12 @@ class Run:
     remediation: list[dict[str, str]]
     hosts: list[str]  # Those that may be Nodes.
     discovers: bool
+    identities: dict[str, dict[str, str]] = field(default_factory=dict)  # What the plan matched each host by.
     plan: dict[str, Any] | None = None
     in_flight: list[str] = field(default_factory=list)  # Hosts that were drained and have not been settled.
     failures: dict[str, str] = field(default_factory=dict)  # Of the current batch, by host.
     done: int = 0
+    total: int = 0
 
     @classmethod
     def load(cls, key: str) -> Run | None:

@@ -26,7 +26,10 @@ def plan(states, batch):
     nodes = [Node(f"n{number}", **STATES[state]) for number, state in enumerate(states)]
     names = [node.name for node in nodes]
     made = make_plan(
-        [Host(name) for name in names], nodes, set(names), parse_settings({"roll_id": "r", "batch": batch})
+        [Host(name) for name in names],
+        nodes,
+        set(names),
+        parse_settings({"roll_id": "r", "batch": batch, "exec": True}),
     )
     return [[states[int(name[1:])] for name in batch] for batch in made.batches], made
 
