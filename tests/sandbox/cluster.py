@@ -133,7 +133,15 @@ class Cluster:
         return sorted(pod["metadata"]["name"] for pod in self.pods(app, node))
 
     def wait_ready(self, app, count):
-        wait_until(lambda: sum(map(is_ready, self.pods(app))) == count, f"{count} Ready pods of {app}")
+        def ready():
+            # From the feed, because listing thousands of pods over and over would hold up their start.
+            with self._pod_feed.lock:
+                pods = [
+                    pod for pod in self._pod_feed.objects.values() if pod["metadata"]["namespace"] == self.namespace
+                ]
+            return sum(is_ready(pod) for pod in pods if pod["metadata"]["labels"]["app"] == app)
+
+        wait_until(lambda: ready() == count, f"{count} Ready pods of {app}", timeout=60 + count // 5)
 
     def deploy(self, manifest):
         """Create a pod or a workload, and wait for its pods."""
