@@ -1,6 +1,7 @@
 """Installs the control plane's programs from conda-forge, with no conda present."""
 
 import asyncio
+import os
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -25,3 +26,5 @@ async def install():
 
 if __name__ == "__main__":
     asyncio.run(install())
+    # rattler's native threads outlive the install, and can crash the interpreter while it shuts down.
+    os._exit(0)
