@@ -12,10 +12,6 @@ _TICK_SECONDS = 1
 _HEARTBEAT_SECONDS = 20
 
 
-def is_due(changed: bool, silent_for: float) -> bool:
-    return changed or silent_for >= _HEARTBEAT_SECONDS
-
-
 class Progress:
     """Prints the latest status from a thread, so that lines keep coming while a request hangs."""
 
@@ -35,6 +31,6 @@ class Progress:
         printed = ""
         while not self._closed.wait(_TICK_SECONDS):
             status, now = self.status, time.monotonic()
-            if status and is_due(status != printed, now - printed_at):
+            if status and (status != printed or now - printed_at >= _HEARTBEAT_SECONDS):
                 self._emit(f"[{format_duration(now - started)}] {status}")
                 printed, printed_at = status, now

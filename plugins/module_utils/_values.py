@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -22,6 +23,10 @@ _BOOLEANS = {
 
 def is_unset(value: Any) -> bool:
     return value is None or (isinstance(value, str) and not value.strip())
+
+
+def option_names(argument_spec: Mapping[str, Any]) -> list[str]:
+    return [each for name, option in argument_spec.items() for each in (name, *option.get("aliases", ()))]
 
 
 def parse_bool(value: Any) -> bool:

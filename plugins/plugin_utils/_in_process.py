@@ -18,6 +18,7 @@ from ..module_utils._kube import connection
 from ..module_utils._kube.credentials import HAS_KUBERNETES
 from ..module_utils._operation import Operation, Result, execute
 from ..module_utils._secrets import find_secrets, mask
+from ..module_utils._values import option_names
 
 _KUBERNETES_CORE_DEFAULTS = "group/kubernetes.core.k8s"
 
@@ -49,9 +50,7 @@ class InProcessAction(ActionBase):  # type: ignore[misc]
         inherited: dict[str, Any] = {}
         for defaults in self._task.module_defaults or ():
             inherited.update(self._templar.template(defaults.get(_KUBERNETES_CORE_DEFAULTS, {})))
-        names = {
-            each for name, option in connection.ARGUMENT_SPEC.items() for each in (name, *option.get("aliases", ()))
-        }
+        names = option_names(connection.ARGUMENT_SPEC)
         return {**{name: value for name, value in inherited.items() if name in names}, **self._task.args}
 
     def run_here(self, arguments: Mapping[str, Any]) -> Result:

@@ -37,7 +37,7 @@ def _kind(error: ApiError) -> Kind:
     text = error.text.lower()
     if "admission webhook" in text and error.status != 429:
         return Kind.DENIED
-    if error.status == 404 and error.is_from_kubernetes:
+    if error.is_gone:
         return Kind.GONE
     if error.status == 409:
         return Kind.CONFLICT

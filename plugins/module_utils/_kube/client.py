@@ -106,7 +106,7 @@ class Client:
         try:
             return self._persist(request)
         except ApiError as error:
-            if error.status == 404 and error.is_from_kubernetes:
+            if error.is_gone:
                 return None
             raise
 

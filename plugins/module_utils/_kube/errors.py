@@ -42,9 +42,13 @@ class ApiError(NoderollError):
             super().__init__(f"Cannot {action}: the server answered {status}: {self.text}")
 
     @property
+    def is_gone(self) -> bool:
+        # A load balancer with no server behind it may say 404 too.
+        return self.status == 404 and self.is_from_kubernetes
+
+    @property
     def is_transient(self) -> bool:
-        # A load balancer with no server behind it may say 404, which must not pass for "the object is gone".
-        return self.status in (408, 429) or self.status >= 500 or (self.status == 404 and not self.is_from_kubernetes)
+        return self.status in (408, 429) or self.status >= 500 or (self.status == 404 and not self.is_gone)
 
 
 def _parse(body: bytes) -> dict[str, Any]:

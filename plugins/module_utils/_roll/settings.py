@@ -12,7 +12,7 @@ from .._drain import options as drain
 from .._errors import InputError, reading, suggestion
 from .._kube.selectors import Selector, parse_selector
 from .._kube.syntax import parse_label_value, parse_pairs
-from .._values import Size, parse_bool, parse_list, parse_ramp, parse_timeout
+from .._values import Size, option_names, parse_bool, parse_list, parse_ramp, parse_timeout
 from .node_filter import NodeFilter
 
 PREFIX = "rolling_node_update_"
@@ -121,7 +121,7 @@ def _parse_drain_options(value: Any, defaults: Mapping[str, Any]) -> drain.Drain
     if not isinstance(value, Mapping):
         raise InputError("""it must be a mapping. On the command line: -e '{"drain_options": {"handover": true}}'""")
     # Not name, state or wait: with those, a node that is not empty could be remediated.
-    known = [each for name, option in drain.ARGUMENT_SPEC.items() for each in (name, *option.get("aliases", ()))]
+    known = option_names(drain.ARGUMENT_SPEC)
     for key in value:
         if key not in known:
             raise InputError(f"a roll's drain has no option {key!r}.{suggestion(str(key), known)}")

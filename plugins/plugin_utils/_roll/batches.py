@@ -84,7 +84,8 @@ def record_failure(stage: Stage, run: Run) -> Result:
 def settle(stage: Stage, run: Run) -> Result:
     """Return, for each host that the role must now fail, the reason."""
     plan, failures = _plan(run), run.failures
-    recorded = {host: Note("error", run.key, host).pop() if run.remediates else "" for host in run.in_flight}
+    rehearsal = parse_settings(run.settings).is_rehearsal
+    recorded = {host: "" if rehearsal else Note("error", run.key, host).pop() for host in run.in_flight}
     lost = [host for host, error in recorded.items() if error is None]
     if recorded:
         errors = {plan.node_of[host]: _LOST if error is None else error for host, error in recorded.items()}

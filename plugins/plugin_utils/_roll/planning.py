@@ -31,16 +31,16 @@ def configure(stage: Stage, from_playbook: bool) -> Result:
     key = secrets.token_hex(16) if from_playbook else digest(stage.play_id, inputs.agreed([stage.host]))
     run = Run.load(key) or _new_run(stage, inputs, key, from_playbook)
     run.save()
-    given = {**DEFAULTS, **run.given}
+    given, settings = {**DEFAULTS, **run.given}, parse_settings(run.settings)
     return {
         "key": key,
         "discovers": run.discovers,
         "remediation": run.remediation,
-        "remediates": run.remediates,
+        "remediates": not settings.is_rehearsal,
         "has_exec": "exec" in run.given,
         "api_host": given["api_host"] or "localhost",
         "api_python": given["api_python"],
-        "api_become": parse_settings(run.settings).api_become,
+        "api_become": settings.api_become,
     }
 
 
@@ -81,9 +81,7 @@ def _targeted(stage: Stage, given: dict[str, Any], hosts: list[str]) -> list[str
     target = given["target"]
     if not parse_list(target):
         raise InputError("target: it is an empty list. Name some hosts, or leave it unset for all.")
-    matching = set(
-        stage.match_pattern(",".join(map(str, parse_list(target))) if isinstance(target, list) else str(target))
-    )
+    matching = set(stage.match_pattern(",".join(map(str, target)) if isinstance(target, list) else str(target)))
     return [host for host in hosts if host in matching]
 
 

@@ -62,7 +62,3 @@ class Run:
     @property
     def settings(self) -> dict[str, Any]:
         return {"roll_id": self.fallback_id, **self.given}
-
-    @property
-    def remediates(self) -> bool:
-        return bool(self.remediation) or "exec" in self.given
