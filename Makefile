@@ -4,10 +4,13 @@ VENV := .tools/venv
 PEERS := .tools/peers
 RUN := PATH="$$PWD/$(VENV)/bin:$$PATH"
 
-.PHONY: test quick lint demo sandbox bench clean
+.PHONY: test test-full quick lint demo sandbox bench clean
 
 test: lint .tools/kubernetes.ready
 	$(RUN) python -m pytest --numprocesses 2 --dist worksteal
+
+test-full: export NODEROLL_TEST_FULL = 1
+test-full: test
 
 quick: $(VENV)/ready
 	$(RUN) ruff check

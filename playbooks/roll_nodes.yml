@@ -25,21 +25,41 @@
 - name: Roll the nodes
   hosts: "{{ hostvars['localhost'].__rolling_node_update_batches.hosts | default('!all', true) }}"
   serial: "{{ hostvars['localhost'].__rolling_node_update_batches.serial | default(1, true) }}"
-  max_fail_percentage: 0
   gather_facts: false
   strategy: ansible.builtin.linear
   tasks:
     - name: Roll a batch
       ansible.builtin.import_role:
         name: noderoll.core.rolling_node_update
-        tasks_from: batch
+        tasks_from: round
 
+    - name: Start no further batch
+      ansible.builtin.meta: end_play
+      when: __rolling_node_update_standing.closes
+
+    # Or the handlers that a failed remediation notified would run now, on a node that may be back in service.
+    - name: Leave the failed hosts alone
+      ansible.builtin.meta: end_host
+      when: inventory_hostname in __rolling_node_update_standing.failures
+
+# Hosts are failed only here, because Ansible ends the playbook when a whole batch fails.
 - name: Close the roll
   hosts: all,localhost
+  max_fail_percentage: 0
   gather_facts: false
   strategy: ansible.builtin.linear
   tasks:
     - name: Close
-      ansible.builtin.import_role:
+      ansible.builtin.include_role:
         name: noderoll.core.rolling_node_update
         tasks_from: close
+      run_once: true
+
+    - name: Succeed
+      ansible.builtin.meta: end_play
+      when: not (__rolling_node_update_standing.failures or __rolling_node_update_standing.error)
+
+    - name: Fail
+      ansible.builtin.import_role:
+        name: noderoll.core.rolling_node_update
+        tasks_from: fail

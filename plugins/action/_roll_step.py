@@ -12,25 +12,30 @@ from ..module_utils._errors import NoderollError
 from ..module_utils._operation import Result, failure
 from ..modules._roll_step import OPERATION
 from ..plugin_utils._in_process import InProcessAction
-from ..plugin_utils._roll import batches, planning
+from ..plugin_utils._roll import bookends, configuring, hooks, inspection, planning, rounds, work
 from ..plugin_utils._roll.scratch import Run
 from ..plugin_utils._roll.stage import Stage
 
 _OPENING_STEPS: dict[str, Callable[[Stage], Result]] = {
-    "enlist": batches.enlist,
-    "configure": functools.partial(planning.configure, from_playbook=False),
-    "configure_playbook": functools.partial(planning.configure, from_playbook=True),
+    "enlist": rounds.enlist,
+    "configure": functools.partial(configuring.configure, from_playbook=False),
+    "configure_playbook": functools.partial(configuring.configure, from_playbook=True),
 }
+# Each runs once for all hosts, and may change the run.
 _STEPS = {
-    "discover": planning.discover,
+    "discover": configuring.discover,
     "plan": planning.plan,
-    "drain": batches.drain,
-    "exec": batches.execute,
-    "record_success": batches.record_success,
-    "record_failure": batches.record_failure,
-    "settle": batches.settle,
-    "close": batches.close,
+    "open": bookends.open_run,
+    "claim": rounds.claim,
+    "drain": rounds.drain,
+    "settle": rounds.settle,
+    "conclude": rounds.conclude,
+    "wind_down": bookends.wind_down,
+    "close": bookends.close_run,
+    "status": inspection.status,
+    "abort": inspection.abort,
 }
+_HOST_STEPS = {"exec": work.execute, "record": work.record, "record_hook": hooks.record}
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy")
 
 
@@ -46,32 +51,39 @@ class ActionModule(InProcessAction):
             environment=self.task_environment,
             say=self.say,
             match_pattern=functools.partial(self._match_pattern, variables),
-            ask_cluster=functools.partial(self._ask_cluster, variables),
+            connection_options=self.arguments,
+            send=functools.partial(self._send, variables),
         )
-        step = self._task.args["step"]
         try:
-            result = _OPENING_STEPS[step](stage) if step in _OPENING_STEPS else _STEPS[step](stage, self._load_run())
+            result = self._take_step(self._task.args["step"], stage)
         except NoderollError as error:
             result = failure(error)
         return {"changed": False, **result}
 
-    def _load_run(self) -> Run:
+    def _take_step(self, step: str, stage: Stage) -> Result:
+        if step in _OPENING_STEPS:
+            return _OPENING_STEPS[step](stage)
         run = Run.load(self._task.args["run"])
         if not run:
             raise NoderollError("The roll was not set up in this run. Run the role from its beginning.")
-        return run
+        if step in _HOST_STEPS:
+            return _HOST_STEPS[step](stage, run)
+        result = _STEPS[step](stage, run)
+        warnings, run.warnings = [*result.get("warnings", ()), *run.warnings], []
+        run.save()
+        return {**result, "warnings": warnings}
 
     def _match_pattern(self, task_vars: Mapping[str, Any], pattern: str) -> list[str]:
         lookups = self._shared_loader_obj.lookup_loader
         lookup = lookups.get("ansible.builtin.inventory_hostnames", loader=self._loader, templar=self._templar)
         return list(lookup.run([pattern], variables=task_vars))
 
-    def _ask_cluster(self, task_vars: dict[str, Any], run: Run, step: str, request: dict[str, Any]) -> Result:
+    def _send(self, task_vars: dict[str, Any], run: Run, step: str, request: dict[str, Any]) -> Result:
         arguments: dict[str, Any] = {
             **self.arguments(),
             **{name: run.given[name] for name in ("kubeconfig", "context") if name in run.given},
             "step": step,
-            "request": {**request, "settings": run.settings},
+            "request": request,
         }
         host = run.given.get("api_host", "localhost")
         try:

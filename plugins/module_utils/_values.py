@@ -1,15 +1,15 @@
-"""One parser for each kind of value that users type: durations, sizes, booleans and lists."""
+"""One parser for each kind of value that users type: durations, sizes, booleans, choices and lists."""
 
 from __future__ import annotations
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
-from ._errors import InputError
+from ._errors import InputError, suggestion
 
 _NUMBER = r"[0-9]{1,9}(?:\.[0-9]{1,9})?"
 _DURATION = re.compile(rf"(?:({_NUMBER})d)?(?:({_NUMBER})h)?(?:({_NUMBER})m)?(?:({_NUMBER})s?)?")
@@ -34,6 +34,20 @@ def parse_bool(value: Any) -> bool:
         return _BOOLEANS[str(value).strip().lower()]
     except KeyError:
         raise InputError(f"{value!r} is not a boolean. Use true or false.") from None
+
+
+def parse_choice(value: Any, choices: Collection[str]) -> str:
+    text = str(value).strip().lower()
+    if text not in choices:
+        raise InputError(f"{value!r} is not one of {', '.join(choices)}.{suggestion(text, choices)}")
+    return text
+
+
+def parse_whole_number(value: Any, least: int, most: int) -> int:
+    text = str(value).strip()
+    if not re.fullmatch("[0-9]{1,9}", text) or not least <= int(text) <= most:
+        raise InputError(f"{value!r} is not a whole number from {least} to {most}.")
+    return int(text)
 
 
 def parse_list(value: Any) -> list[Any]:

@@ -20,7 +20,8 @@ class Proxy(ThreadingHTTPServer):
     """Serves as the API's address over HTTP, and as a CONNECT proxy to the API alone.
 
     `fault(method, path)` may return None to pass a request on, (code, body) to answer it, "drop" to pass it on and
-    lose the reply, or "mute" to hold a watch open with no events.
+    lose the reply, or "mute" to hold a watch open with no events. `on_write` hears of each write that the server has
+    accepted, before the client does.
     """
 
     def __init__(self, plane):
@@ -28,6 +29,7 @@ class Proxy(ThreadingHTTPServer):
         self.plane = plane
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.fault = lambda method, path: None
+        self.on_write = lambda method, path, body: None
         self.requests = []
         self.tunnels = []
         self.closing = threading.Event()
@@ -41,6 +43,10 @@ class Proxy(ThreadingHTTPServer):
     @property
     def options(self):
         return {"host": self.url, "api_key": self.plane.tokens["operator"]}
+
+    @property
+    def environment(self):
+        return {f"K8S_AUTH_{name.upper()}": value for name, value in self.options.items()}
 
     def fail_first(self, matches, *faults):
         """Give each fault once, in turn, to the requests that match. Returns those that are still to come."""
@@ -75,6 +81,8 @@ class _Handler(BaseHTTPRequestHandler):
             with contextlib.closing(http.client.HTTPSConnection("127.0.0.1", plane.port, context=tls)) as api:
                 api.request(self.command, self.path, body, dict(self.headers))
                 reply = api.getresponse()
+                if body and reply.status < 300:
+                    self.server.on_write(self.command, self.path, json.loads(body))
                 self.close_connection = fault == "drop"
                 if not self.close_connection:
                     self._answer(reply.status, iter(reply.read1, b""))

@@ -3,6 +3,8 @@
 import contextlib
 import json
 import os
+import re
+import shlex
 import signal
 import subprocess
 from pathlib import Path
@@ -74,6 +76,11 @@ class Run:
     def status(self):
         return self.process.returncode
 
+    def command_after(self, words):
+        """The command that the output advises, as a shell would split it."""
+        messages = [result.get("msg", "") for result in self.results if result["status"] == "failed"]
+        return shlex.split(re.search(rf"{re.escape(words)}\s*(.*)", "\n".join([*messages, self.output]))[1])
+
     def wait(self):
         self.process.wait(timeout=120)
         print(self.output)  # Shown when the test fails.
@@ -143,11 +150,28 @@ class Ansible:
         self.runs.append(Run(command, self.folder, {**self.environment, **(environment or {})}, files))
         return self.runs[-1]
 
-    def start_roll(self, *arguments, environment=None, **variables):
-        return self.start("ansible-playbook", ROLL, *arguments, "-e", json.dumps(variables), environment=environment)
+    def start_roll(self, *arguments, **variables):
+        return self._start(ROLL, *arguments, **variables)
 
     def roll(self, *arguments, **variables):
         return self.start_roll(*arguments, **variables).wait()
+
+    def status(self, *arguments, **variables):
+        return self._start("noderoll.core.roll_status", *arguments, **variables).wait()
+
+    def abort(self, *arguments, **variables):
+        return self._start("noderoll.core.roll_abort", *arguments, **variables).wait()
+
+    def _start(self, playbook, *arguments, environment=None, **variables):
+        return self.start(
+            "ansible-playbook", playbook, *arguments, "-e", json.dumps(variables), environment=environment
+        )
+
+    def lines(self, name="log"):
+        return (self.folder / name).read_text().splitlines() if (self.folder / name).exists() else []
+
+    def report(self):
+        return json.loads((self.folder / "report.json").read_text())
 
     def play(self, play, *arguments):
         return self.start(

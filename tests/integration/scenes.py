@@ -1,10 +1,17 @@
 """Arrangements and readings that several test files share."""
 
+import json
+
 from tests.sandbox import manifests
 from tests.sandbox.api import ApiError
 from tests.sandbox.waiting import wait_until
 
-FIRST, SECOND, THIRD = "node-01", "node-02", "node-03"
+from .runner import has_ended
+
+FIRST, SECOND, THIRD, FOURTH = "node-01", "node-02", "node-03", "node-04"
+EXCLUDED = "node.kubernetes.io/exclude-from-external-load-balancers"
+SHIELDS = ("cluster-autoscaler.kubernetes.io/scale-down-disabled", "karpenter.sh/do-not-disrupt")
+MARKS = {"noderoll/state", "noderoll/waiting", EXCLUDED, *SHIELDS}
 EMPTY_DIR = [{"name": "scratch", "emptyDir": {}}]
 
 
@@ -58,7 +65,67 @@ def grant(cluster, *rules):
 
 
 def marked(cluster):
-    return [name for name, node in cluster.nodes().items() if "noderoll/state" in node["metadata"]["annotations"]]
+    """The nodes that carry anything of a roll's, other than its cordon and its two result labels."""
+
+    def keys(node):
+        taints = (taint["key"] for taint in node["spec"].get("taints", ()))
+        return {*node["metadata"]["annotations"], *node["metadata"]["labels"], *taints}
+
+    return [name for name, node in cluster.nodes().items() if keys(node) & MARKS]
+
+
+def appearance(cluster):
+    """All that a roll must leave as it found it."""
+
+    def of(node):
+        labels = {key: value for key, value in node["metadata"]["labels"].items() if key != "noderoll/done"}
+        taints = [
+            taint for taint in node["spec"].get("taints", ()) if not taint["key"].startswith("node.kubernetes.io")
+        ]
+        return labels, node["metadata"]["annotations"], taints, node["spec"].get("unschedulable", False)
+
+    return {name: of(node) for name, node in cluster.nodes().items()}
+
+
+def tainted(cluster):
+    waiting = {"key": "noderoll/waiting", "effect": "PreferNoSchedule"}
+    return [name for name, node in cluster.nodes().items() if waiting in node["spec"].get("taints", ())]
+
+
+def record(cluster, lock="default"):
+    return json.loads(cluster.api.get("configmaps", f"noderoll-{lock}", "kube-system")["data"]["record"])
+
+
+def lease(cluster):
+    return cluster.api.get("leases", "noderoll-default", "kube-system")["spec"]
+
+
+class Gate:
+    """An `exec` that logs its node, and at the given nodes waits until the test opens it."""
+
+    def __init__(self, ansible, *nodes):
+        self._ansible, self._nodes = ansible, nodes
+        ansible.write("gated", "\n".join(nodes))
+        self.command = (
+            "echo $KUBE_NODE_NAME >> log; "
+            "if grep -qx $KUBE_NODE_NAME gated; then echo $$ >> pids; until [ -e open ]; do sleep 0.1; done; fi"
+        )
+
+    def wait_for_arrival(self):
+        wait_until(lambda: len(self._ansible.lines("pids")) >= len(self._nodes), f"exec to start on {self._nodes}")
+        return list(map(int, self._ansible.lines("pids")))
+
+    def open(self):
+        self._ansible.write("open", "")
+
+    def cut_off(self, *arguments, **variables):
+        """Run a roll up to the gate, and kill it there."""
+        run = self._ansible.start_roll(*arguments, exec=self.command, **variables)
+        self.wait_for_arrival()
+        run.kill()
+        wait_until(lambda: all(map(has_ended, self.wait_for_arrival())), "exec to end with its playbook")
+        self.open()
+        (self._ansible.folder / "log").unlink()
 
 
 def bound_claim(cluster, name):

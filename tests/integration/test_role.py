@@ -4,7 +4,7 @@ import pytest
 
 from tests.sandbox.control_plane import free_port
 
-from .scenes import FIRST, SECOND, THIRD, note
+from .scenes import FIRST, SECOND, THIRD, Gate, lease, marked, note, record
 
 ROLE = "noderoll.core.rolling_node_update"
 
@@ -131,3 +131,68 @@ def test_the_free_strategy_is_refused(ansible, cluster):
 
     assert (run.status, cluster.writes()) == (2, [])
     assert "needs the linear strategy" in run.text
+
+
+def test_the_same_play_resumes_and_a_node_left_in_flight_counts_against_serial(ansible, cluster):
+    nodes = cluster.add_nodes(5)
+    gate = Gate(ansible, "node-05")
+    gate.cut_off(*ansible.inventory(nodes[::-1]))
+    referee = cluster.referee()
+
+    run = ansible.play(own_play(2, exec=gate.command), *ansible.inventory(nodes))
+
+    assert (run.status, ansible.lines(), referee.catch_up().most_out) == (0, nodes, 2)
+    assert (record(cluster)["status"], marked(cluster), lease(cluster).get("holderIdentity")) == ("finished", [], None)
+
+
+def test_a_pause_ends_the_play_well_with_its_hooks_and_post_tasks(ansible, cluster):
+    nodes = cluster.add_nodes(4)
+    for hook in ("before_roll", "after_return", "after_roll"):
+        ansible.write(f"{hook}.yml", [note(hook)])
+    post_tasks = [{**note("post"), "vars": {"kube_node_name": "{{ inventory_hostname }}"}}]
+    hooks = {hook: f"{hook}.yml" for hook in ("before_roll", "after_return", "after_roll")}
+
+    run = ansible.play(own_play(2, {"post_tasks": post_tasks}, max_nodes=1, **hooks), *ansible.inventory(nodes))
+
+    assert (run.status, cluster.labelled("noderoll/done"), marked(cluster)) == (0, [FIRST], [])
+    assert ansible.lines()[:3] == ["before_roll", f"after_return {FIRST}", "after_roll"]
+    assert (sorted(ansible.lines()[3:]), record(cluster)["status"]) == ([f"post {name}" for name in nodes], "paused")
+
+
+@pytest.mark.parametrize(
+    ("keywords", "settings", "taken"),
+    [({}, {}, 2), ({}, {"max_fail": 1}, 4), ({"max_fail_percentage": 50}, {"max_fail": 0}, 2)],
+)
+def test_max_fail_stops_a_play_of_ones_own(ansible, cluster, keywords, settings, taken):
+    nodes = cluster.add_nodes(6)
+    command = f"echo $KUBE_NODE_NAME >> log; [ $KUBE_NODE_NAME != {FIRST} -a $KUBE_NODE_NAME != {THIRD} ] || exit 10"
+
+    run = ansible.play(own_play(2, keywords, exec=command, **settings), *ansible.inventory(nodes))
+
+    assert (run.status, sorted(ansible.lines())) == (2, nodes[:taken])
+    assert (record(cluster)["status"], marked(cluster)) == ("stopped", [])
+
+
+def test_a_lost_host_counts_against_max_fail_percentage(ansible, cluster):
+    nodes = cluster.add_nodes(4)
+    ansible.write("patch.yml", [{"ansible.builtin.raw": "true"}])
+    hosts = ansible.inventory({**dict.fromkeys(nodes), FIRST: {"ansible_host": "lost"}})
+
+    ansible.play(own_play(2, {"max_fail_percentage": 0}, remediation="patch.yml"), *hosts)
+
+    assert (cluster.labelled("noderoll/done"), marked(cluster)) == ([SECOND], [FIRST])
+
+
+@pytest.mark.parametrize("how", ["roles", "import_role", "include_role", "end_host"])
+def test_a_play_that_skips_its_last_batch_still_finishes_the_roll(ansible, cluster, how):
+    nodes = cluster.add_nodes(3)
+    wanted = f"inventory_hostname != '{THIRD}'"
+    keywords = {
+        "roles": {"roles": [{"role": ROLE, "when": wanted}]},
+        "end_host": {"pre_tasks": [{"ansible.builtin.meta": "end_host", "when": f"not ({wanted})"}], "roles": [ROLE]},
+    }.get(how, {"tasks": [{f"ansible.builtin.{how}": {"name": ROLE}, "when": wanted}]})
+
+    run = ansible.play({"hosts": "all", "serial": 1, **keywords}, *ansible.inventory(nodes))
+
+    assert (run.status, cluster.labelled(f"noderoll/done={record(cluster)['roll_id']}")) == (0, [FIRST, SECOND])
+    assert (record(cluster)["status"], marked(cluster), lease(cluster).get("holderIdentity")) == ("finished", [], None)

@@ -3,12 +3,8 @@
 import pytest
 
 from tests.sandbox import manifests
-from tests.sandbox.waiting import wait_until
 
-from .runner import ROLL, has_ended
 from .scenes import EMPTY_DIR, FIRST, SECOND, THIRD, block_with_budget, crowd_first_node, grant, marked, note
-
-FOURTH = "node-04"
 
 
 def test_a_roll_keeps_to_its_batch_and_the_budgets(ansible, cluster):
@@ -62,7 +58,8 @@ def test_files_roles_handlers_and_exec_run_in_order_while_the_node_is_out(ansibl
     ansible.write("first one.yml", [note("first")])
     ansible.write("roles/mine/tasks/main.yml", [{**note("role"), "notify": "restart"}])
     ansible.write("roles/mine/handlers/main.yml", [{**note("handler"), "name": "restart"}])
-    ansible.write("tasks/last.yml", [note("last")])
+    ansible.write("tasks/last.yml", [{"ansible.builtin.import_tasks": "nested.yml"}])
+    ansible.write("tasks/nested.yml", [note("last")])
     ansible.write("empty.yml", "")
     command = (
         "echo exec {{ kube_node_name }} $(kubectl get node $KUBE_NODE_NAME -o jsonpath={.spec.unschedulable}) >> log"
@@ -104,11 +101,12 @@ def test_a_failed_node_is_held_its_peer_returns_and_the_roll_stops(ansible, clus
 def test_a_new_roll_takes_a_held_node_first_and_clears_its_fail_label(ansible, cluster):
     nodes = cluster.add_nodes(2)
     assert ansible.roll(exec=f"[ $KUBE_NODE_NAME != {SECOND} ]").status == 2
+    assert ansible.abort().status == 0
     referee = cluster.referee()
 
     rehearsal = ansible.roll(target=SECOND)
     assert (rehearsal.status, cluster.cordoned()) == (0, [SECOND])
-    assert "An earlier run left node-02 cordoned" in rehearsal.text
+    assert "An earlier run left node-02 out" in rehearsal.text
 
     assert ansible.roll(roll_id=2, exec="true").status == 0
     assert (cluster.labelled("noderoll/done=2"), cluster.labelled("noderoll/failed")) == (nodes, [])
@@ -121,14 +119,14 @@ def test_a_mark_left_on_a_released_node_does_not_claim_a_later_cordon(ansible, c
     for cordoned in (False, True):
         cluster.cordon(FIRST, cordoned)
 
-    assert (ansible.roll(exec="true").status, cluster.cordoned(), cluster.labelled("noderoll/done")) == (0, [FIRST], [])
+    assert (ansible.abort(release="all").status, cluster.cordoned(), marked(cluster)) == (0, [FIRST], [])
 
 
 def test_a_held_node_does_not_count_as_one_that_stays_in_service(ansible, cluster):
     cluster.add_nodes(3)
     assert ansible.roll(roll_id="r", exec="false").status == 2
 
-    assert "every working node" in ansible.roll(roll_id="r", exec="true", batch=2).last_failure
+    assert "every working node" in ansible.roll(exec="false", batch=2, max_fail=1).last_failure
 
 
 def test_a_node_whose_drain_fails_is_not_remediated_and_returns(ansible, cluster):
@@ -148,6 +146,7 @@ def test_a_node_whose_drain_fails_is_not_remediated_and_returns(ansible, cluster
 def test_a_missing_permission_strands_no_cordon(ansible, cluster):
     crowd_first_node(cluster, manifests.pod("bare", FIRST))
     rules = [(group, "*", "get list watch patch") for group in ("", "policy", "storage.k8s.io")]
+    rules += [("", "configmaps", "create"), ("coordination.k8s.io", "leases", "get create patch")]
 
     run = ansible.roll(kubeconfig=grant(cluster, *rules), force=True)
 
@@ -175,64 +174,6 @@ def test_a_node_returns_only_once_it_is_ready(ansible, cluster):
     assert run.wait().status == 2
     assert (cluster.cordoned(), cluster.labelled("noderoll/failed")) == ([FIRST], [FIRST])
     assert cluster.labelled("noderoll/done") == [SECOND]
-
-
-def test_the_nodes_of_others_are_passed_over_even_if_cordoned_after_the_plan(ansible, cluster):
-    cluster.add_nodes(4)
-    cluster.cordon(SECOND)
-    cluster.set_ready(THIRD, "False")
-
-    run = ansible.roll(exec=f"kubectl cordon {FOURTH}")
-
-    assert (run.status, cluster.labelled("noderoll/done"), cluster.cordoned()) == (0, [FIRST], [SECOND, FOURTH])
-    for line in ("someone else): node-02", "(is not Ready): node-03", "someone else): node-04"):
-        assert line in run.text
-
-
-@pytest.mark.parametrize(("how", "batch"), [("unreachable", 2), ("end_host", 2), ("end_host", 1)])
-def test_a_host_that_leaves_the_play_is_never_marked_done(ansible, cluster, how, batch):
-    nodes = cluster.add_nodes(3)
-    ansible.write("unreachable.yml", [{"ansible.builtin.raw": "true"}])
-    ansible.write("end_host.yml", [{"ansible.builtin.meta": "end_host", "when": f"kube_node_name == '{FIRST}'"}])
-    hosts = ansible.inventory({FIRST: {"ansible_host": "lost"}, SECOND: None, THIRD: None})
-
-    run = ansible.roll(*hosts, remediation=f"{how}.yml", batch=batch)
-
-    assert run.status != 0
-    assert (cluster.cordoned(), cluster.labelled("noderoll/failed")) == ([FIRST], [FIRST])
-    assert cluster.labelled("noderoll/done") == nodes[1:batch]
-
-
-def test_the_last_host_ending_early_fails_the_roll(ansible, cluster):
-    cluster.add_nodes(1)
-    ansible.write("end.yml", [{"ansible.builtin.meta": "end_host"}])
-
-    assert (ansible.roll(remediation="end.yml").status, cluster.labelled("noderoll/failed")) == (2, [FIRST])
-
-
-def test_ctrl_c_ends_exec_and_the_same_command_then_finishes(ansible, cluster):
-    nodes = cluster.add_nodes(2)
-    upgrade = "kubectl label node $KUBE_NODE_NAME upgraded=yes"  # So the cut-off node is no longer selected.
-    hang_once = "[ -e pid ] || { echo $$ > tmp; mv tmp pid; sleep 600; }"
-    variables = {"roll_id": "r", "selector": "!upgraded", "exec": f"{upgrade}; {hang_once}"}
-    run = ansible.start_roll(**variables)
-    wait_until((ansible.folder / "pid").exists, "exec to start")
-    pid = int((ansible.folder / "pid").read_text())
-
-    run.interrupt()
-
-    wait_until(lambda: has_ended(pid), "exec to end")
-    assert (run.wait().status != 0, cluster.cordoned()) == (True, [FIRST])
-    assert (ansible.roll(**variables).status, cluster.labelled("noderoll/done=r"), cluster.cordoned()) == (0, nodes, [])
-
-
-def test_the_playbook_can_be_imported_twice(ansible, cluster):
-    cluster.add_nodes(1, pool="a")
-    cluster.add_nodes(1, pool="b")
-    imports = [{"import_playbook": str(ROLL), "vars": {"selector": f"pool={pool}", "roll_id": pool}} for pool in "ab"]
-
-    assert ansible.start("ansible-playbook", ansible.write("site.yml", imports)).wait().status == 0
-    assert (cluster.labelled("noderoll/done=a"), cluster.labelled("noderoll/done=b")) == ([FIRST], [SECOND])
 
 
 def test_text_from_the_cluster_is_not_a_template(ansible, cluster):

@@ -103,6 +103,9 @@ def refusals():
             "context": "sandbox",
             "environment": {"K8S_AUTH_HOST": nowhere},
         },
+        "before_drain: there is no tasks file 'pach.yml'": {"before_drain": "pach.yml"},
+        "report: there is no folder": {"report": "nowhere/report.json"},
+        "is for tasks to set": {"rolling_node_update_outcome": "success"},
         "it has no context 'prod'": {"context": "prod"},
     }
 

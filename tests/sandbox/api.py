@@ -10,6 +10,7 @@ import urllib3
 GROUPS = {
     "apis/apps/v1": ("deployments", "replicasets", "statefulsets", "daemonsets"),
     "apis/autoscaling/v2": ("horizontalpodautoscalers",),
+    "apis/coordination.k8s.io/v1": ("leases",),
     "apis/policy/v1": ("poddisruptionbudgets",),
     "apis/rbac.authorization.k8s.io/v1": ("clusterroles", "clusterrolebindings"),
     "apis/storage.k8s.io/v1": ("volumeattachments",),

@@ -48,6 +48,10 @@ class Cluster:
                 self.api.delete(plural, namespace=namespace)
         for plural in ("replicasets", "pods", "nodes", "volumeattachments"):
             wait_until(lambda plural=plural: not self._remove_all(plural), f"all {plural} to go")
+        for plural in ("configmaps", "leases"):
+            for name in (item["metadata"]["name"] for item in self.api.list(plural, "kube-system")):
+                if name.startswith("noderoll"):
+                    self.api.delete(plural, name, "kube-system")
         self.namespace = f"test-{next(self._serial)}"
         self.api.create("namespaces", {"metadata": {"name": self.namespace}})
         self.forget_requests()

@@ -53,18 +53,24 @@ class Client:
     def time_left(self) -> float:
         return max(0, self._deadline - time.monotonic())
 
+    @property
+    def server_time(self) -> float:
+        """By the server's clock, as of its last reply. Two controllers need not agree on the time."""
+        return time.time() + self._transport.clock_offset
+
     def get(self, ref: Ref) -> Json | None:
         return self._unless_gone(lambda: self._transport.request(f"read {ref}", "GET", ref.url()))
 
-    def edit(self, ref: Ref, change: Callable[[Json], Json], manager: str = "") -> bool:
+    def edit(self, ref: Ref, change: Callable[[Json], Json], manager: str = "", seen: Json | None = None) -> bool:
         """Apply the merge patch that `change` makes of an object, and return whether the object exists.
 
         The patch holds only if the object is still as `change` saw it, or else `change` is asked again. So
         nobody's edit is lost, and a lost reply is harmless. The server records `manager` as the writer.
+        A copy that the caller has just `seen` saves the first read.
         """
         tries = 0
-        while item := self.get(ref):
-            patch, tries = change(item), tries + 1
+        while item := seen or self.get(ref):
+            patch, tries, seen = change(item), tries + 1, None
             metadata = {**patch.get("metadata", {}), "resourceVersion": item["metadata"]["resourceVersion"]}
             send = functools.partial(
                 self.write_once, f"change {ref}", "PATCH", ref, {**patch, "metadata": metadata}, manager
@@ -76,6 +82,22 @@ class Client:
                 if error.status != 409 or (tries >= _FEWEST_EDIT_TRIES and not self.time_left):
                     raise
         return False
+
+    def create_or_edit(self, ref: Ref, change: Callable[[Json], Json]) -> None:
+        """As `edit`. For an object that does not exist, `change` is given an empty one."""
+        while not self.edit(ref, change):
+            if not (body := change({})):
+                return
+            body = {**body, "metadata": {**body.get("metadata", {}), "name": ref.name}}
+            try:
+                self._persist(
+                    functools.partial(self.write_once, f"create {ref}", "POST", ref.named("", ref.namespace), body)
+                )
+            except ApiError as error:
+                if error.status != 409:
+                    raise
+            else:
+                return
 
     def write_once(self, action: str, method: str, ref: Ref, body: Json, manager: str = "") -> Json:
         """For a write that is not safe to repeat without a fresh look."""

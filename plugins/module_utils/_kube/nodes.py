@@ -30,6 +30,6 @@ def mirror_node(client: Client, inbox: Inbox, name: str) -> Mirror[Node]:
     return Mirror(client, inbox, NODES.where(fields=f"metadata.name={name}"), Node.from_api)
 
 
-def edit_node(client: Client, name: str, change: Callable[[Node], Json], manager: str = "") -> None:
-    if not client.edit(NODES.named(name), lambda item: change(Node.from_api(item)), manager):
+def edit_node(client: Client, name: str, change: Callable[[Node], Json]) -> None:
+    if not client.edit(NODES.named(name), lambda item: change(Node.from_api(item))):
         raise NoderollError(f"Cannot change node {name}: it has been deleted.")

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import datetime, timezone
 from typing import Any
 
 from .selectors import Selector
+from .syntax import parse_timestamp
 
 Json = dict[str, Any]
 
 _CONTROL_PLANE_LABELS = {f"node-role.kubernetes.io/{role}" for role in ("control-plane", "master", "etcd")}
+_REMOVAL_TAINTS = {"ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "karpenter.sh/disruption"}
+_ADDRESS_TYPES = ("InternalIP", "ExternalIP", "InternalDNS", "ExternalDNS", "Hostname")
 _CRITICAL_PRIORITY = 2_000_000_000
 _CORDON_TAINT = "node.kubernetes.io/unschedulable"
 # Volumes that are written into a pod's spec and attach to one node at a time.
@@ -38,10 +40,6 @@ def _writer_of(metadata: Json, spec_field: str) -> str:
     return ""
 
 
-def _timestamp(text: str) -> float:
-    return datetime.strptime(text, "%Y-%m-%dT%H:%M:%SZ").replace(tzinfo=timezone.utc).timestamp()
-
-
 @dataclass(frozen=True)
 class Owner:
     api_version: str
@@ -61,6 +59,9 @@ class Owner:
 class Node:
     name: str
     version: str = ""
+    created: float = 0
+    deleted: bool = False  # Only a finalizer keeps it.
+    provider_id: str = ""
     labels: Mapping[str, str] = field(default_factory=dict)
     annotations: Mapping[str, str] = field(default_factory=dict)
     taints: tuple[Json, ...] = ()
@@ -77,6 +78,9 @@ class Node:
         return cls(
             name=metadata["name"],
             version=metadata["resourceVersion"],
+            created=parse_timestamp(metadata["creationTimestamp"]),
+            deleted="deletionTimestamp" in metadata,
+            provider_id=spec.get("providerID", ""),
             labels=metadata.get("labels", {}),
             annotations=metadata.get("annotations", {}),
             taints=tuple(spec.get("taints", ())),
@@ -99,6 +103,19 @@ class Node:
     @property
     def is_control_plane(self) -> bool:
         return not _CONTROL_PLANE_LABELS.isdisjoint(self.labels)
+
+    @property
+    def is_being_removed(self) -> bool:
+        return self.deleted or any(taint["key"] in _REMOVAL_TAINTS for taint in self.taints)
+
+    @property
+    def address(self) -> str:
+        found = (address for wanted in _ADDRESS_TYPES for kind, address in self.addresses if kind == wanted)
+        return next(found, self.name)
+
+    @property
+    def zone(self) -> str:
+        return self.labels.get("topology.kubernetes.io/zone", "")
 
 
 @dataclass(frozen=True)
@@ -144,7 +161,7 @@ class Pod:
             ready=_condition(status, "Ready").get("status") == "True",
             unschedulable=_condition(status, "PodScheduled").get("reason") == "Unschedulable" and not nominated,
             trouble=_trouble(spec, status),
-            deletion_due=_timestamp(metadata["deletionTimestamp"]) if "deletionTimestamp" in metadata else None,
+            deletion_due=parse_timestamp(metadata["deletionTimestamp"]) if "deletionTimestamp" in metadata else None,
             deletion_grace=metadata.get("deletionGracePeriodSeconds"),
             finalizers=tuple(metadata.get("finalizers", ())),
             critical=spec.get("priority", 0) >= _CRITICAL_PRIORITY,

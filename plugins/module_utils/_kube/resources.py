@@ -41,6 +41,8 @@ class Ref:
 
 NODES = Ref("api/v1", "nodes")
 PODS = Ref("api/v1", "pods")
+CONFIG_MAPS = Ref("api/v1", "configmaps")
+LEASES = Ref("apis/coordination.k8s.io/v1", "leases")
 CLAIMS = Ref("api/v1", "persistentvolumeclaims")
 BUDGETS = Ref("apis/policy/v1", "poddisruptionbudgets")
 ATTACHMENTS = Ref("apis/storage.k8s.io/v1", "volumeattachments")

@@ -1,10 +1,11 @@
-"""Kubernetes' rules for names, labels and taints."""
+"""Kubernetes' rules for names, labels, taints and times."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import datetime, timezone
 from typing import Any
 
 from .._errors import InputError, suggestion
@@ -27,6 +28,22 @@ def parse_node_names(value: Any) -> list[str]:
         if not _is_dns_name(name):
             raise InputError(f"{name!r} cannot be a Node's name. `kubectl get nodes` lists them.")
     return names
+
+
+def parse_dns_label(value: Any) -> str:
+    text = parse_text(value).strip()
+    if len(text) > 63 or not _DNS_PART.fullmatch(text):
+        raise InputError(f"{text!r} is not a valid name. Use at most 63 lower-case letters, digits or '-'.")
+    return text
+
+
+def parse_timestamp(text: str) -> float:
+    """To the second."""
+    return datetime.fromisoformat(text[:19]).replace(tzinfo=timezone.utc).timestamp()
+
+
+def format_timestamp(seconds: float, timespec: str = "seconds") -> str:
+    return datetime.fromtimestamp(seconds, timezone.utc).isoformat(timespec=timespec).replace("+00:00", "Z")
 
 
 def parse_key(value: Any) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import email.utils
 import json
 import os
 import ssl
@@ -31,6 +32,7 @@ _WARM_UP_SECONDS = 20
 
 class Transport:
     def __init__(self, options: Mapping[str, Any]) -> None:
+        self.clock_offset = 0.0  # How far the server's clock is ahead of ours, to within a second.
         self._options = options
         self._warm_at = 0.0
         self._renewal = threading.Lock()
@@ -69,6 +71,8 @@ class Transport:
                 if self._route is route:
                     self._route = _Route(load_credentials(self._options), self._options)
             response = self._route.open(method, url, body)
+        if date := email.utils.parsedate_tz(response.headers.get("Date", "")):
+            self.clock_offset = email.utils.mktime_tz(date) - time.time()
         if response.status < 300:
             return response
         error = ApiError(action, response.status, response.data, response.headers.get("Retry-After"))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Callable
 
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
@@ -11,21 +12,44 @@ from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from .._drain import options as drain
 from .._errors import InputError, reading, suggestion
 from .._kube.selectors import Selector, parse_selector
-from .._kube.syntax import parse_label_value, parse_pairs
-from .._values import Size, option_names, parse_bool, parse_list, parse_ramp, parse_timeout
+from .._kube.syntax import parse_dns_label, parse_label_value, parse_pairs
+from .._values import (
+    Size,
+    option_names,
+    parse_bool,
+    parse_choice,
+    parse_duration,
+    parse_list,
+    parse_ramp,
+    parse_size,
+    parse_timeout,
+    parse_whole_number,
+)
 from .node_filter import NodeFilter
+from .outcomes import EXIT_CODES, FAILURES, Outcome, parse_exit_codes
+from .window import Window, parse_window
 
 PREFIX = "rolling_node_update_"
+HOOKS = ("before_roll", "before_drain", "after_return", "on_node_failure", "after_roll")
+_MOST_ATTEMPTS = 10
+_LOCK_SECONDS, _SHORTEST_LOCK_SECONDS = 60, 3
+# Nothing renews the lease between steps where the cluster is called from another host.
+_UNATTENDED_LOCK_SECONDS = 24 * 3600
 
 # Each input of the role, with its default. None means unset.
 DEFAULTS: dict[str, Any] = {
     "batch": "1",
+    "max_fail": "0",
+    "retry_failed": False,
     "target": "all",
     "selector": None,
     "node_filter": None,
     "remediation": None,
     "exec": None,
     "exec_timeout": "1h",
+    "exit_codes": None,
+    "on_failure": "fail_hold",
+    "max_attempts": 2,
     "roll_id": None,
     "success_label": None,
     "fail_label": None,
@@ -35,6 +59,21 @@ DEFAULTS: dict[str, Any] = {
     "delete_emptydir_data": False,
     "force": False,
     "allow_all_at_once": False,
+    "take_unavailable": False,
+    "waiting_nodes": "taint",
+    "load_balancer_delay": None,
+    **dict.fromkeys(HOOKS),
+    "ignorable_hooks": None,
+    "max_nodes": None,
+    "batch_pause": None,
+    "maintenance_window": None,
+    "oldest_first": False,
+    "approval": "never",
+    "report": None,
+    "lock_name": "default",
+    "take_over": False,
+    "lock_duration": None,
+    "state_namespace": "kube-system",
     "kubeconfig": None,
     "context": None,
     "api_host": None,
@@ -42,7 +81,15 @@ DEFAULTS: dict[str, Any] = {
     "api_become": False,
 }
 # The playbook takes the others without the prefix too.
-LONG_ONLY = {"exec_timeout", "allow_all_at_once", "api_host", "api_python", "api_become"}
+LONG_ONLY = {
+    "exec_timeout",
+    "allow_all_at_once",
+    "lock_duration",
+    "state_namespace",
+    "api_host",
+    "api_python",
+    "api_become",
+}
 
 
 @dataclass(frozen=True)
@@ -58,9 +105,34 @@ class Label:
 
 
 @dataclass(frozen=True)
+class Home:
+    """Where a lock's Lease and its roll's record are."""
+
+    namespace: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
+@dataclass(frozen=True)
+class Pacing:
+    max_nodes: Size | None
+    batch_pause: float
+    window: Window | None
+    oldest_first: bool
+    approval: str
+
+
+@dataclass(frozen=True)
 class Settings:
     roll_id: str
     batch: tuple[Size, ...]
+    max_fail: Size
+    retry_failed: bool
+    exit_codes: Mapping[int, str]
+    on_failure: Outcome
+    max_attempts: int
     selector: Selector
     node_filter: NodeFilter | None
     success_label: Label
@@ -69,6 +141,15 @@ class Settings:
     health_timeout: float
     exec_timeout: float
     allow_all_at_once: bool
+    take_unavailable: bool
+    waiting_nodes: str
+    load_balancer_delay: float
+    hooks: frozenset[str]
+    ignorable_hooks: frozenset[str]
+    pacing: Pacing
+    home: Home
+    take_over: bool
+    lock_duration: float
     api_become: bool
     is_rehearsal: bool
 
@@ -94,9 +175,15 @@ def parse_settings(given: Mapping[str, Any]) -> Settings:
     }
     with reading("drain_options"):
         drain_options = _parse_drain_options(given.get("drain_options", {}), drain_defaults)
+    remote = given.get("api_host", "localhost") != "localhost"
     return Settings(
         roll_id=roll_id,
         batch=read("batch", parse_ramp),
+        max_fail=read("max_fail", parse_size),
+        retry_failed=read("retry_failed", parse_bool),
+        exit_codes=read("exit_codes", parse_exit_codes, EXIT_CODES),
+        on_failure=Outcome(read("on_failure", partial(parse_choice, choices=FAILURES))),
+        max_attempts=read("max_attempts", partial(parse_whole_number, least=1, most=_MOST_ATTEMPTS)),
         selector=read("selector", parse_selector, Selector()),
         node_filter=read("node_filter", NodeFilter),
         success_label=success_label,
@@ -105,9 +192,44 @@ def parse_settings(given: Mapping[str, Any]) -> Settings:
         health_timeout=read("health_timeout", parse_timeout),
         exec_timeout=read("exec_timeout", parse_timeout),
         allow_all_at_once=read("allow_all_at_once", parse_bool),
+        take_unavailable=read("take_unavailable", parse_bool),
+        waiting_nodes=read("waiting_nodes", partial(parse_choice, choices=("taint", "cordon", "leave"))),
+        load_balancer_delay=read("load_balancer_delay", parse_duration, 0),
+        hooks=frozenset(name for name in HOOKS if name in given),
+        ignorable_hooks=read("ignorable_hooks", _parse_hook_names, frozenset()),
+        pacing=Pacing(
+            max_nodes=read("max_nodes", _parse_max_nodes),
+            batch_pause=read("batch_pause", parse_duration, 0),
+            window=read("maintenance_window", parse_window),
+            oldest_first=read("oldest_first", parse_bool),
+            approval=read("approval", partial(parse_choice, choices=("never", "first", "each"))),
+        ),
+        home=Home(read("state_namespace", parse_dns_label), f"noderoll-{read('lock_name', parse_dns_label)}"),
+        take_over=read("take_over", parse_bool),
+        lock_duration=read(
+            "lock_duration", _parse_lock_duration, _UNATTENDED_LOCK_SECONDS if remote else _LOCK_SECONDS
+        ),
         api_become=read("api_become", parse_bool),
         is_rehearsal=not parse_list(given.get("remediation")) and "exec" not in given,
     )
+
+
+def _parse_hook_names(value: Any) -> frozenset[str]:
+    return frozenset(parse_choice(name, HOOKS) for name in parse_list(value))
+
+
+def _parse_max_nodes(value: Any) -> Size:
+    size = parse_size(value)
+    if not size.amount:
+        raise InputError(f"{value!r} would roll no node. Use at least 1, or leave it unset for all.")
+    return size
+
+
+def _parse_lock_duration(value: Any) -> float:
+    seconds = parse_duration(value)
+    if not _SHORTEST_LOCK_SECONDS <= seconds < 2**31:
+        raise InputError(f"{value!r} is no use as a lease. Use {_SHORTEST_LOCK_SECONDS}s or more, such as 60s.")
+    return seconds
 
 
 def _parse_label(value: Any) -> Label:

@@ -7,53 +7,40 @@ import os
 import signal
 import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import IO, Any
-
-from ...module_utils._operation import Result
-from ...module_utils._values import format_duration
 
 _OUTPUT_BYTES = 64 * 1024
 _TERMINATION_SECONDS = 5
+# The command has a process group of its own, which neither Ctrl-C nor kill -9 would reach. This ends the group when
+# its input closes without a line, as it does however the worker dies.
+_WATCHER = f'read -r _ || {{ kill -s TERM -- "-$1" && sleep {_TERMINATION_SECONDS} && kill -s KILL -- "-$1"; }}'
 
 
-def run_command(command: str, environment: Mapping[str, str], timeout: float) -> Result:
+@dataclass(frozen=True)
+class Completed:
+    rc: int | None  # None if it ran out of time.
+    stdout: str
+    stderr: str
+
+
+def run_command(command: str, environment: Mapping[str, str], timeout: float) -> Completed:
     # Files, because a pipe would stay open for as long as a child that the command left running.
     with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
-        process = subprocess.Popen(
-            ["/bin/sh", "-c", command],
-            env={**os.environ, **environment},
-            stdin=subprocess.DEVNULL,
-            stdout=stdout,
-            stderr=stderr,
-            start_new_session=True,
-        )
+        process = _shell(command, env=environment, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr)
+        watcher = _shell(_WATCHER, "sh", str(process.pid), stdin=subprocess.PIPE, stdout=stdout, stderr=stdout)
         try:
-            with _passing_on_signals(process):
-                status = process.wait(timeout)
-            problem = f"exec exited with status {status}." if status else ""
+            status: int | None = process.wait(timeout)
         except subprocess.TimeoutExpired:
+            status = None
             _end(process)
-            problem = f"exec was ended after its timeout of {format_duration(timeout)}."
-        result = {"changed": True, "rc": process.returncode, "stdout": _tail(stdout), "stderr": _tail(stderr)}
-    return {**result, "failed": True, "msg": problem} if problem else result
+        watcher.communicate(b"\n")
+        return Completed(status, _tail(stdout), _tail(stderr))
 
 
-@contextlib.contextmanager
-def _passing_on_signals(process: subprocess.Popen[bytes]) -> Iterator[None]:
-    """The command has a process group of its own, which Ctrl-C would not reach."""
-
-    def pass_on(number: int, _frame: Any) -> None:
-        _signal_group(process, number)
-        signal.signal(number, before[number])
-        signal.raise_signal(number)
-
-    before: dict[int, Any] = {number: signal.signal(number, pass_on) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+def _shell(*arguments: str, **options: Any) -> subprocess.Popen[bytes]:
+    return subprocess.Popen(["/bin/sh", "-c", *arguments], start_new_session=True, **options)
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:

@@ -15,6 +15,7 @@ from ...module_utils._values import is_unset
 from .._in_process import plain
 from .stage import Stage
 
+OUTCOME = f"{PREFIX}outcome"
 _SHORT_NAMES = DEFAULTS.keys() - LONG_ONLY
 
 
@@ -30,6 +31,8 @@ class Inputs:
                 "Ansible has split a value of -e at a space, and would drop the rest. "
                 """Give it as JSON: -e '{"name": "value with spaces"}'"""
             )
+        if OUTCOME in extra_vars:
+            raise InputError(f"{OUTCOME} is for tasks to set. From -e it would overrule them. Use on_failure.")
         passed = {*extra_vars, *stage.task.get_play().vars}
         own = stage.task_vars["hostvars"].raw_get(stage.host)
         self._of_play = {
@@ -71,6 +74,15 @@ class Inputs:
     def value(self, name: str, host: str) -> Any:
         short = self._template(name, host) if name in self._short_names else None
         return self._template(PREFIX + name, host) if short is None else short
+
+    def commands(self) -> list[str]:
+        """Each form of `exec` in the inventory, before templating, which may bring in a token that changes."""
+        forms = []
+        for host in self._stage.task_vars["groups"]["all"] or [self._stage.host]:
+            variables = self._variables(host)
+            short = variables.get("exec") if "exec" in self._short_names else None
+            forms.append(variables.get(f"{PREFIX}exec") if is_unset(short) else short)
+        return sorted({str(form).strip() for form in forms if not is_unset(form)})
 
     def host(self, name: str) -> Host:
         if name not in self._stage.task_vars["ansible_play_batch"]:
@@ -115,7 +127,7 @@ def _refuse_slips(variables: Mapping[str, Any], doubtful_names: Iterable[str]) -
                 f"If not, add -e {name}= to hide it."
             )
     for name in variables:
-        if name.startswith(PREFIX) and (typed := name.removeprefix(PREFIX)) not in DEFAULTS:
+        if name.startswith(PREFIX) and name != OUTCOME and (typed := name.removeprefix(PREFIX)) not in DEFAULTS:
             raise InputError(f"{name} is not a setting of the role.{suggestion(typed, DEFAULTS)}")
 
 

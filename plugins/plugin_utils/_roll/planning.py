@@ -1,129 +1,107 @@
-"""The role's steps before the first batch. None of them writes to the cluster."""
+"""Makes the plan, and refuses a run that may not begin. Nothing here writes to the cluster."""
 
 from __future__ import annotations
 
-import os
-import secrets
 import time
-from dataclasses import asdict
-from pathlib import Path
-from typing import Any
+from dataclasses import asdict, replace
 
-from ansible import constants, context
-
-from ...module_utils._errors import InputError
+from ...module_utils._errors import InputError, NoderollError
 from ...module_utils._operation import Result
+from ...module_utils._roll.admission import reason_to_pause
+from ...module_utils._roll.outcomes import Outcome
 from ...module_utils._roll.plan import Plan, refuse_all_at_once
-from ...module_utils._roll.settings import DEFAULTS, parse_settings
-from ...module_utils._values import parse_list
+from ...module_utils._roll.record import Record, Status
+from . import own_play, resuming
+from .advice import same_command
+from .configuring import targeted
 from .inputs import Inputs
+from .locking import size_up_holder
 from .narration import describe_plan, plan_warnings
-from .remediation import resolve_remediation
-from .scratch import Run, digest
+from .report import require_writable
+from .scratch import Run
 from .stage import Stage
-
-DISCOVERED_GROUP = "noderoll_discovered"
-
-
-def configure(stage: Stage, from_playbook: bool) -> Result:
-    """In a user's own play this comes round for each batch, and only the first does the work."""
-    inputs = Inputs(stage, from_playbook)
-    key = secrets.token_hex(16) if from_playbook else digest(stage.play_id, inputs.agreed([stage.host]))
-    run = Run.load(key) or _new_run(stage, inputs, key, from_playbook)
-    run.save()
-    given, settings = {**DEFAULTS, **run.given}, parse_settings(run.settings)
-    return {
-        "key": key,
-        "discovers": run.discovers,
-        "remediation": run.remediation,
-        "remediates": not settings.is_rehearsal,
-        "has_exec": "exec" in run.given,
-        "api_host": given["api_host"] or "localhost",
-        "api_python": given["api_python"],
-        "api_become": settings.api_become,
-    }
-
-
-def _new_run(stage: Stage, inputs: Inputs, key: str, from_playbook: bool) -> Run:
-    hosts, groups = list(stage.task_vars["ansible_play_hosts_all"]), stage.task_vars["groups"]
-    known = set(groups["all"]) - set(groups.get(DISCOVERED_GROUP, ()))
-    discovers = from_playbook and known <= set(constants.LOCALHOST)
-    if discovers and stage.task_vars.get("ansible_limit"):
-        raise InputError(
-            "--limit needs an inventory. Without one, choose nodes with -e target=NAME or -e selector=LABEL."
-        )
-    if discovers:
-        hosts = [stage.host]
-    else:
-        if from_playbook:  # The planning play takes in localhost, in case there is no other host.
-            hosts = [host for host in hosts if host not in constants.LOCALHOST or inputs.host(host).node_name]
-        hosts = _targeted(stage, inputs.agreed(hosts, ["target"]), hosts)
-    given = inputs.agreed(hosts or [stage.host])
-    for name in ("kubeconfig", "context", "api_host", "api_python"):
-        if isinstance(given.get(name), (dict, list)):
-            raise InputError(f"{name}: it must be text. To pass credentials, use module_defaults or K8S_AUTH_*.")
-    run = Run(
-        key=key,
-        from_playbook=from_playbook,
-        given=given,
-        fallback_id=time.strftime("%Y%m%d-%H%M%S-", time.gmtime()) + secrets.token_hex(2),
-        remediation=resolve_remediation(given.get("remediation"), _folders(stage, from_playbook), stage.task),
-        hosts=hosts,
-        discovers=discovers,
-    )
-    parse_settings(run.settings)
-    return run
-
-
-def _targeted(stage: Stage, given: dict[str, Any], hosts: list[str]) -> list[str]:
-    if "target" not in given:
-        return hosts
-    target = given["target"]
-    if not parse_list(target):
-        raise InputError("target: it is an empty list. Name some hosts, or leave it unset for all.")
-    matching = set(stage.match_pattern(",".join(map(str, target)) if isinstance(target, list) else str(target)))
-    return [host for host in hosts if host in matching]
-
-
-def _folders(stage: Stage, from_playbook: bool) -> list[Path]:
-    """Where a relative path may start. Our own playbook's folder is of no use to the user."""
-    if from_playbook:
-        started = (Path(name).parent for name in context.CLIARGS.get("args", ()) if os.path.isfile(name))
-        folders = [Path.cwd(), *started]
-    else:
-        folders = [Path(stage.task_vars["playbook_dir"]), Path.cwd()]
-    return list(dict.fromkeys(Path(os.path.abspath(folder)) for folder in folders))
-
-
-def discover(stage: Stage, run: Run) -> Result:
-    hosts = stage.ask_cluster(run, "discover", {})["hosts"]
-    run.hosts = [host["name"] for host in hosts]
-    run.save()
-    return {"hosts": hosts, "group": DISCOVERED_GROUP}
+from .tally import over_max_fail
 
 
 def plan(stage: Stage, run: Run) -> Result:
     inputs = Inputs(stage, run.from_playbook)
     # A user's play may name each batch's Nodes as it comes, and then the plan is made again.
-    arriving = (host for host in stage.task_vars["ansible_play_batch"] if host in run.identities)
-    if run.plan and all(asdict(inputs.host(host)) == run.identities[host] for host in arriving):
+    arriving = (host for host in stage.batch_hosts if host in run.identities)
+    if run.planned and all(asdict(inputs.host(host)) == run.identities[host] for host in arriving):
         return {}
-    hosts = _targeted(stage, run.given, run.hosts) if run.discovers else run.hosts
+    require_writable(run)
+    hosts = targeted(stage, run.given, run.hosts) if run.discovers else run.hosts
     run.identities = {host: asdict(inputs.host(host)) for host in hosts}
-    others = [host for host in stage.task_vars["groups"]["all"] if host not in run.identities]
-    reply = stage.ask_cluster(run, "plan", {"hosts": list(run.identities.values()), "other_hosts": others})
-    made, settings = Plan(**reply["plan"]), parse_settings(run.settings)
+    view = stage.ask_cluster(run, "look")
+    locked = "" if run.token else size_up_holder(run, view["tenure"])
+    past, refusal = _choose_roll(stage, run, inputs, Record(**view["record"]) if view["record"] else None)
+    # Where one playbook holds several rolls, those that are done must let a rerun through to the one that is not.
+    may_be_done = "roll_id" in run.given and (not run.stored or run.stored.roll_id != run.roll_id)
+    obstacle = ("" if stage.task.check_mode else locked) or refusal
+    if obstacle and not may_be_done:
+        raise NoderollError(obstacle)
+
+    made = _make_plan(stage, run, past)
+    if obstacle and made.todo:
+        raise NoderollError(obstacle)
     if run.from_playbook:
         inputs.require_everywhere(list(made.node_of), run.given)
-    stage.say(describe_plan(run, made, settings, reply["cluster"]))
+    stage.say(describe_plan(run, made, view["cluster"], is_resumed=bool(past)))
+    _refuse_unsafe(stage, run, made)
+    run.planned = made
+    if obstacle:
+        run.record = None
+    elif made.todo and (pause := reason_to_pause(run.settings, view["is_paused"], time.time())):
+        run.tally.pause(pause)
+    batches, host_of = [] if stage.task.check_mode or run.tally.ending else made.batches, made.host_of
+    return {
+        "hosts": [host_of[name] for batch in batches for name in batch],
+        "serial": list(map(len, batches)),
+        "warnings": [*plan_warnings(run, made), *[locked] * bool(locked and made.todo)],
+    }
+
+
+def _choose_roll(stage: Stage, run: Run, inputs: Inputs, stored: Record | None) -> tuple[Record | None, str]:
+    """Return the record of the roll that this run continues, or else why it may not start one."""
+    limit = stage.task_vars.get("ansible_limit") or ""
+    scope = str(limit) if run.from_playbook else f"{stage.play.hosts} {limit}".strip()
+    wish = resuming.describe_wish(run, inputs.commands(), scope)
+    run.stored, run.record = stored, wish
+    if not stored:
+        return None, ""
+    if not resuming.continues(stored, wish, "roll_id" in run.given or run.has_opened, run.settings.retry_failed):
+        return None, resuming.refusal(run, stored, wish)
+    run.roll_id, run.record = stored.roll_id, resuming.resumed(stored, wish)
+    run.is_narrowed = resuming.is_narrowed(stored, wish)
+    return stored, ""
+
+
+def _make_plan(stage: Stage, run: Run, past: Record | None) -> Plan:
+    reply = stage.ask_cluster(
+        run,
+        "plan",
+        hosts=list(run.identities.values()),
+        other_hosts=[host for host in stage.task_vars["groups"]["all"] if host not in run.identities],
+        is_narrowed=run.is_narrowed,
+        past=past and asdict(past),
+    )
+    made = Plan(**reply["plan"])
+    if run.record:
+        newest, total = (past.newest_node, past.total) if past else (made.newest_node, 0)
+        troubled = sorted({*run.record.troubled, *made.retried})
+        run.record = replace(run.record, newest_node=newest, total=max(total, made.size), troubled=troubled)
+    return made
+
+
+def _refuse_unsafe(stage: Stage, run: Run, made: Plan) -> None:
+    settings = run.settings
+    labelled = [name for name, outcome in made.earlier.items() if outcome in (Outcome.FAIL_HOLD, Outcome.FAIL_RETURN)]
+    was_stopped = run.stored and run.stored.status == Status.STOPPED
+    counts = not run.has_opened and (was_stopped or not own_play.counts_failures_itself(stage, run))
+    if counts and (too_many := over_max_fail(labelled, settings, run.roll_size(made))):
+        retry = same_command(run, roll_id=run.roll_id, retry_failed=True)
+        way_out = "take them into this run." if settings.retry_failed else f"mend the cause and run:\n{retry}"
+        raise InputError(f"{too_many} Nothing was changed. Raise max_fail, or {way_out}")
     if run.from_playbook and not settings.allow_all_at_once and not any(size.is_everything for size in settings.batch):
         for batch in made.batches:
-            refuse_all_at_once([made.node_of[host] for host in batch], made.workers, "Make batch smaller.")
-    run.plan, run.total = reply["plan"], run.done + sum(map(len, made.batches))
-    run.save()
-    batches = [] if stage.task.check_mode else made.batches
-    return {
-        "hosts": [host for batch in batches for host in batch],
-        "serial": list(map(len, batches)),
-        "warnings": plan_warnings(run, made),
-    }
+            refuse_all_at_once(batch, made.workers, "Make batch smaller.")

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,40 +12,97 @@ from ansible.errors import AnsibleError
 from ansible.playbook.helpers import load_list_of_blocks
 
 from ...module_utils._errors import InputError, listing, reading, suggestion
+from ...module_utils._roll.settings import HOOKS
 from ...module_utils._values import parse_list
 
 _ROLE = "role:"
 
 
-def resolve_remediation(value: Any, folders: Sequence[Path], task: Any) -> list[dict[str, str]]:
-    """Return a `{"tasks": path}` or a `{"role": name}` for each item."""
-    steps = []
+@dataclass
+class UserWork:
+    items: list[dict[str, str]] = field(default_factory=list)  # Each has `tasks` or `role`, and a `name`.
+    hooks: dict[str, str] = field(default_factory=dict)
+    may_swallow_errors: bool = False
+    may_end_early: bool = False
+
+    @property
+    def names(self) -> list[str]:
+        """Another checkout of the project would come to the same."""
+        return [item["name"] for item in self.items]
+
+
+def resolve_work(given: Mapping[str, Any], folders: Sequence[Path], task: Any) -> UserWork:
+    work = UserWork()
     with reading("remediation"):
-        for item in parse_list(value):
-            if isinstance(item, dict) and list(item) == ["role"]:  # YAML's reading of `- role: name`.
-                item = f"{_ROLE}{item['role']}"
-            if not isinstance(item, str):
-                raise InputError(f"{item!r} is neither the path of a tasks file nor role:NAME.")
+        for item in map(_as_text, parse_list(given.get("remediation"))):
             if item.startswith(_ROLE):
-                steps.append(_role(item.removeprefix(_ROLE).strip(), folders, task))
+                found = _find_role(item.removeprefix(_ROLE).strip(), folders)
+                blocks = _load({"ansible.builtin.import_role": {"name": found}}, f"role {found!r}", task)
+                name = _shorten(found, [*(folder / "roles" for folder in folders), *folders])
+                work.items.append({"role": found, "name": _ROLE + name})
             else:
-                steps.append(_tasks_file(item, folders, task))
-    return steps
+                found = _find_tasks(item, folders)
+                blocks = _load({"ansible.builtin.import_tasks": found}, item, task)
+                work.items.append({"tasks": found, "name": _shorten(found, folders)})
+            work.may_swallow_errors |= any(map(_may_swallow_errors, _walk(blocks)))
+            work.may_end_early |= may_end_early(blocks)
+    for name in HOOKS:
+        if name in given:
+            with reading(name):
+                if not isinstance(given[name], str):
+                    raise InputError(f"{given[name]!r} is not the path of a tasks file.")
+                work.hooks[name] = _find_tasks(given[name], folders)
+                _load({"ansible.builtin.import_tasks": work.hooks[name]}, given[name], task)
+    return work
 
 
-def _role(name: str, folders: Sequence[Path], task: Any) -> dict[str, str]:
+def may_end_early(blocks: Iterable[Any]) -> bool:
+    return any(
+        _action(each) == "meta" and each.args.get("_raw_params") in ("end_host", "end_batch", "end_play")
+        for each in _walk(blocks)
+    )
+
+
+def _may_swallow_errors(each: Any) -> bool:
+    """A dynamic include may hold anything."""
+    handles = any(getattr(each, keyword, None) for keyword in ("rescue", "ignore_errors", "ignore_unreachable"))
+    return handles or _action(each) in ("include_tasks", "include_role")
+
+
+def _walk(blocks: Iterable[Any]) -> Iterator[Any]:
+    for each in blocks:
+        yield each
+        for part in ("block", "rescue", "always"):
+            yield from _walk(getattr(each, part, None) or ())
+
+
+def _action(each: Any) -> str:
+    return str(getattr(each, "action", "")).rpartition(".")[2]
+
+
+def _as_text(item: Any) -> str:
+    if isinstance(item, dict) and list(item) == ["role"]:  # YAML's reading of `- role: name`.
+        return f"{_ROLE}{item['role']}"
+    if not isinstance(item, str):
+        raise InputError(f"{item!r} is neither the path of a tasks file nor role:NAME.")
+    return item
+
+
+def _shorten(found: str, folders: Sequence[Path]) -> str:
+    return next((str(Path(found).relative_to(each)) for each in folders if Path(found).is_relative_to(each)), found)
+
+
+def _find_role(name: str, folders: Sequence[Path]) -> str:
     # From a collection's playbook, Ansible would not look in the user's own roles folder.
     places = (
         place / os.path.expanduser(name)
         for folder in folders
         for place in (folder / "roles", folder)[: 1 + ("/" in name)]
     )
-    found = next((str(place.resolve()) for place in places if name and place.is_dir()), name)
-    _load({"ansible.builtin.import_role": {"name": found}}, f"role {name!r}", task)
-    return {"role": found}
+    return next((os.path.abspath(place) for place in places if name and place.is_dir()), name)
 
 
-def _tasks_file(typed: str, folders: Sequence[Path], task: Any) -> dict[str, str]:
+def _find_tasks(typed: str, folders: Sequence[Path]) -> str:
     places = [folder / os.path.expanduser(typed) for folder in folders]
     path = next((place for place in places if place.is_file()), None)
     if not path:
@@ -53,19 +111,18 @@ def _tasks_file(typed: str, folders: Sequence[Path], task: Any) -> dict[str, str
             f"there is no tasks file {typed!r} in {listing(map(str, folders))}."
             f"{suggestion(typed, neighbours) or ' For a role, write role:NAME.'}"
         )
-    found = os.path.abspath(path)
-    _load({"ansible.builtin.import_tasks": found}, typed, task)
-    return {"tasks": found}
+    return os.path.abspath(path)
 
 
-def _load(importer: dict[str, Any], what: str, task: Any) -> None:
+def _load(importer: dict[str, Any], what: str, task: Any) -> list[Any]:
     """A misspelt module in an included file ends the playbook past any rescue, with the batch still cordoned.
 
     This runs in a worker's copy of the play, so the play itself gains no task, role or handler.
     """
     try:
-        load_list_of_blocks(
+        blocks: list[Any] = load_list_of_blocks(
             [importer], play=task.get_play(), variable_manager=task.get_variable_manager(), loader=task.get_loader()
         )
     except AnsibleError as error:
         raise InputError(f"{what} cannot be loaded: {error}") from None
+    return blocks

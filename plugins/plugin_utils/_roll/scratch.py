@@ -1,18 +1,26 @@
 """What the steps of one ansible-playbook run tell each other.
 
 Each task runs in a fork, and facts would be copied to every host, cached, and open to templating. These files are
-in Ansible's own folder for the run, which it removes. Nothing that a later run needs is kept here.
+in Ansible's private folder for the run, which it removes. Nothing that a later run needs is kept here.
 """
 
 from __future__ import annotations
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass, field
+import pickle
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from ansible import constants
+
+from ...module_utils._errors import NoderollError
+from ...module_utils._roll.plan import Plan
+from ...module_utils._roll.record import Record
+from ...module_utils._roll.settings import Settings, parse_settings
+from .remediation import UserWork
+from .tally import Tally
 
 
 def digest(*parts: Any) -> str:
@@ -21,13 +29,13 @@ def digest(*parts: Any) -> str:
 
 class Note:
     def __init__(self, *key: str) -> None:
-        self._path = Path(constants.DEFAULT_LOCAL_TMP) / f"noderoll-{digest(*key)}.json"
+        self._path = Path(constants.DEFAULT_LOCAL_TMP) / f"noderoll-{digest(*key)}"
 
     def write(self, value: Any) -> None:
-        self._path.write_text(json.dumps(value))
+        self._path.write_bytes(pickle.dumps(value))
 
     def read(self) -> Any:
-        return json.loads(self._path.read_text()) if self._path.exists() else None
+        return pickle.loads(self._path.read_bytes()) if self._path.exists() else None
 
     def pop(self) -> Any:
         value = self.read()
@@ -40,25 +48,48 @@ class Run:
     key: str
     from_playbook: bool
     given: dict[str, Any]  # The settings as the user gave them.
-    fallback_id: str
-    remediation: list[dict[str, str]]
+    roll_id: str
+    work: UserWork
     hosts: list[str]  # Those that may be Nodes.
     discovers: bool
+    closes_each_batch: bool
     identities: dict[str, dict[str, str]] = field(default_factory=dict)  # What the plan matched each host by.
-    plan: dict[str, Any] | None = None
-    in_flight: list[str] = field(default_factory=list)  # Hosts that were drained and have not been settled.
-    failures: dict[str, str] = field(default_factory=dict)  # Of the current batch, by host.
-    done: int = 0
-    total: int = 0
+    planned: Plan | None = None
+    record: Record | None = None  # As this run will write it.
+    stored: Record | None = None  # As the plan found it.
+    is_narrowed: bool = False
+    replacing: str = ""  # The run whose lock may be taken.
+    token: str = ""  # Set while this run has the lock.
+    has_opened: bool = False
+    owes_after_roll: bool = False
+    has_ended: bool = False
+    in_flight: list[str] = field(default_factory=list)  # What earlier runs left.
+    calls: list[tuple[str, str]] = field(default_factory=list)  # Hooks that are running, each with its node.
+    warnings: list[str] = field(default_factory=list)  # For the result of the current step.
+    tally: Tally = field(default_factory=Tally)
 
     @classmethod
     def load(cls, key: str) -> Run | None:
-        fields = Note("run", key).read()
-        return cls(**fields) if fields else None
+        run: Run | None = Note("run", key).read()
+        return run
 
     def save(self) -> None:
-        Note("run", self.key).write(asdict(self))
+        Note("run", self.key).write(self)
 
     @property
-    def settings(self) -> dict[str, Any]:
-        return {"roll_id": self.fallback_id, **self.given}
+    def raw_settings(self) -> dict[str, Any]:
+        return {**self.given, "roll_id": self.roll_id}
+
+    @property
+    def settings(self) -> Settings:
+        return parse_settings(self.raw_settings)
+
+    def roll_size(self, plan: Plan) -> int:
+        """Even of the nodes that this run cannot see."""
+        return max(plan.size, self.record.total if self.record else 0)
+
+    @property
+    def plan(self) -> Plan:
+        if not self.planned:
+            raise NoderollError("The roll has no plan. Run the role from its beginning.")
+        return self.planned

@@ -7,7 +7,10 @@ from dataclasses import dataclass
 from typing import Any, Callable
 
 from ...module_utils._operation import Result
+from .process import ending_with_the_playbook
 from .scratch import Run
+
+_PLANNING_SECONDS, _FAULT_SECONDS = 3, 60
 
 
 @dataclass(frozen=True)
@@ -18,12 +21,41 @@ class Stage:
     environment: Callable[[], Mapping[str, str]]
     say: Callable[[str], None]
     match_pattern: Callable[[str], list[str]]
-    ask_cluster: Callable[[Run, str, dict[str, Any]], Result]
+    connection_options: Callable[[], Mapping[str, Any]]
+    send: Callable[[Run, str, dict[str, Any]], Result]
 
     @property
     def host(self) -> str:
         return str(self.task_vars["inventory_hostname"])
 
     @property
+    def play(self) -> Any:
+        return self.task.get_play()
+
+    @property
     def play_id(self) -> str:
-        return str(self.task.get_play()._uuid)
+        return str(self.play._uuid)
+
+    @property
+    def batch_hosts(self) -> list[str]:
+        """Those that are still in the play. Ansible no longer lists a host that tasks/lone.yml has kept."""
+        return list(map(str, self.task_vars["ansible_play_batch"])) or [self.host]
+
+    @property
+    def failed_task(self) -> str:
+        """In a rescue. Ansible has shown the task's own message, or hidden it for no_log, so it is not repeated."""
+        task = self.task_vars.get("ansible_failed_task")
+        return f"The task '{task.get('name') or task.get('action')}' failed." if task else ""
+
+    def ask_cluster(self, run: Run, step: str, **arguments: Any) -> Result:
+        """A run that has begun rides out an outage. Before that, nothing is lost by saying so at once."""
+        patience = run.settings.health_timeout if run.token else _PLANNING_SECONDS
+        request = {
+            "arguments": arguments,
+            "settings": run.raw_settings,
+            "run": run.token,
+            "patience": min(patience, _FAULT_SECONDS) if run.tally.is_fault else patience,
+            "is_known_good": bool(run.token),
+        }
+        with ending_with_the_playbook():
+            return self.send(run, step, request)

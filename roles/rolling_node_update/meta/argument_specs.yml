@@ -6,8 +6,8 @@ argument_specs:
     description:
       - For the hosts of the play's current batch, drains their Nodes, runs the remediation, flushes handlers,
         waits for Ready, labels and uncordons.
-      - A node whose remediation fails is labelled and stays cordoned. Its host is failed only after its peers are
-        back, so C(max_fail_percentage) strands none of them.
+      - The host of a node that fails is failed only after its peers are back, so C(max_fail_percentage) strands none
+        of them. A roll that is stopped anywhere is continued by the same command.
       - Set C(serial) and C(max_fail_percentage) on the play.
     author: The noderoll maintainers
     options:
@@ -17,6 +17,16 @@ argument_specs:
         description:
           - How many nodes the playbook C(noderoll.core.roll_nodes) takes at a time. In your own play, C(serial) does that.
           - A count, a percentage of the selected nodes (rounded down, at least 1), or a ramp such as V(1,10%,25%).
+      rolling_node_update_max_fail:
+        type: raw
+        default: "0"
+        description:
+          - How many nodes of the whole roll may end without success before it stops, as a count or a percentage. In a
+            play with C(max_fail_percentage), it applies only if you set it.
+      rolling_node_update_retry_failed:
+        type: raw
+        default: false
+        description: Clear this roll's fail labels, and take those nodes first.
       rolling_node_update_target:
         type: raw
         default: all
@@ -39,9 +49,24 @@ argument_specs:
         type: raw
         default: 1h
         description: How long the command may run before it is ended and its node fails.
+      rolling_node_update_exit_codes:
+        type: raw
+        description:
+          - Replaces the mapping of the command's exit codes to outcomes, which is
+            V(0=success,10=fail_return,11=fail_hold,20=retry_return,21=retry_hold).
+      rolling_node_update_on_failure:
+        type: raw
+        default: fail_hold
+        description:
+          - The outcome of a remediation that fails without choosing one. One of V(fail_hold), V(fail_return),
+            V(retry_hold) and V(retry_return).
+      rolling_node_update_max_attempts:
+        type: raw
+        default: 2
+        description: How often one run tries a node whose outcome is a retry, from 1 to 10.
       rolling_node_update_roll_id:
         type: raw
-        description: Names the roll, so that running it again passes over finished nodes. By default, the time in UTC.
+        description: Names the roll. Without it, a run continues the unfinished roll or starts one named by the time.
       rolling_node_update_success_label:
         type: raw
         description: The label of a finished node, as C(key=value). By default, C(noderoll/done=<roll_id>).
@@ -73,6 +98,74 @@ argument_specs:
         type: raw
         default: false
         description: Allow one batch to take every working node of the cluster.
+      rolling_node_update_take_unavailable:
+        type: raw
+        default: false
+        description: Also roll nodes that someone else cordoned, that are not Ready, or that are being removed.
+      rolling_node_update_waiting_nodes:
+        type: raw
+        default: taint
+        description:
+          - What keeps pods off the nodes that are still to be rolled. V(taint) gives them a PreferNoSchedule taint,
+            V(cordon) cordons them all, and V(leave) does neither.
+      rolling_node_update_load_balancer_delay:
+        type: raw
+        description: How long to wait between a node's exclusion from load balancers and its drain.
+      rolling_node_update_before_roll:
+        type: raw
+        description: A tasks file to run on the controller before a run takes its first node.
+      rolling_node_update_before_drain:
+        type: raw
+        description: A tasks file to run for each node before it is cordoned.
+      rolling_node_update_after_return:
+        type: raw
+        description: A tasks file to run for each node once it is back in service.
+      rolling_node_update_on_node_failure:
+        type: raw
+        description: A tasks file to run for each node that ends without success.
+      rolling_node_update_after_roll:
+        type: raw
+        description: A tasks file to run on the controller when that run finishes, pauses or stops.
+      rolling_node_update_ignorable_hooks:
+        type: raw
+        description: The names of the hooks whose failure does not stop the roll.
+      rolling_node_update_max_nodes:
+        type: raw
+        description: Pause the roll after this many nodes in one run, as a count or a percentage.
+      rolling_node_update_batch_pause:
+        type: raw
+        description: How long to wait between batches.
+      rolling_node_update_maintenance_window:
+        type: raw
+        description: No node starts outside it. For example, V(Mon-Fri 22:00-06:00 Europe/Berlin).
+      rolling_node_update_oldest_first:
+        type: raw
+        default: false
+        description: Take the oldest Nodes first. In your own play, the play's order holds.
+      rolling_node_update_approval:
+        type: raw
+        default: never
+        description: Pause after the V(first) batch of the roll, after V(each), or V(never). The next run goes on.
+      rolling_node_update_report:
+        type: raw
+        description: The path of a JSON report to write on the controller.
+      rolling_node_update_lock_name:
+        type: raw
+        default: default
+        description: Rolls under different names can run side by side.
+      rolling_node_update_take_over:
+        type: raw
+        default: false
+        description: Take the lock from whoever holds it. That run starts no further node.
+      rolling_node_update_lock_duration:
+        type: raw
+        description:
+          - How long the lock outlasts its holder's last renewal. By default 60s, and 24h where another host calls the
+            cluster.
+      rolling_node_update_state_namespace:
+        type: raw
+        default: kube-system
+        description: The namespace of the lock's Lease and of the roll's ConfigMap.
       rolling_node_update_kubeconfig:
         type: raw
         description: The path of the kubeconfig, on the host that calls the cluster.

@@ -5,7 +5,4 @@
 
 # Included, so that under a `when` the run_once tasks fall to a host that passed it.
 - name: Plan and roll
-  ansible.builtin.include_tasks: "{{ __rolling_node_update_file }}"
-  loop: [plan.yml, batch.yml]
-  loop_control:
-    loop_var: __rolling_node_update_file
+  ansible.builtin.include_tasks: own_play.yml

@@ -1,16 +1,6 @@
 ---
-- name: Read the settings
-  noderoll.core._roll_step:
-    step: "{{ __rolling_node_update_opening | default('configure') }}"
-  register: __rolling_node_update_settings
-  run_once: true
-
-- name: Share the settings
-  ansible.builtin.set_fact:
-    __rolling_node_update_current: "{{ __rolling_node_update_settings }}"
-  delegate_to: localhost
-  delegate_facts: true
-  run_once: true
+- name: Configure
+  ansible.builtin.import_tasks: configure.yml
 
 - name: Find the hosts in the cluster
   noderoll.core._roll_step:
@@ -44,3 +34,20 @@
   run_once: true
   delegate_to: "{{ __rolling_node_update_run.api_host }}"
   vars: *api_host
+
+- name: Take the lock and open the roll
+  noderoll.core._roll_step:
+    step: open
+    run: "{{ __rolling_node_update_run.key }}"
+  register: __rolling_node_update_hooks
+  run_once: true
+  delegate_to: "{{ __rolling_node_update_run.api_host }}"
+  vars: *api_host
+
+- name: Run the hook before_roll
+  ansible.builtin.include_tasks: hook.yml
+  loop: "{{ __rolling_node_update_hooks.calls.localhost | default([]) }}"
+  loop_control:
+    loop_var: __rolling_node_update_call
+    label: "{{ __rolling_node_update_call.hook }}"
+  run_once: true

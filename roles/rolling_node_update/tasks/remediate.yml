@@ -5,12 +5,17 @@
   ignore_unreachable: false
   any_errors_fatal: false
   block:
+    - name: Forget the last attempt
+      ansible.builtin.set_fact:
+        rolling_node_update_outcome: ""
+        ansible_failed_task: {}
+
     - name: Run each remediation
-      ansible.builtin.include_tasks: "{{ __rolling_node_update_item.tasks | default('role.yml') }}"
-      loop: "{{ __rolling_node_update_run.remediation }}"
+      ansible.builtin.include_tasks: "{{ __rolling_node_update_item.wrapper }}"
+      loop: "{{ __rolling_node_update_drained.remediation }}"
       loop_control:
         loop_var: __rolling_node_update_item
-        label: "{{ __rolling_node_update_item.values() | first | basename }}"
+        label: "{{ __rolling_node_update_item.name }}"
 
     - name: Run handlers while the node is still out
       ansible.builtin.meta: flush_handlers
@@ -21,12 +26,18 @@
         run: "{{ __rolling_node_update_run.key }}"
       when: __rolling_node_update_run.has_exec
 
-    - name: Note the success
+    - name: Note the outcome
       noderoll.core._roll_step:
-        step: record_success
+        step: record
         run: "{{ __rolling_node_update_run.key }}"
+        request: {failed: false}
   rescue:
+    - name: Keep a lost host in the play
+      ansible.builtin.meta: clear_host_errors
+      when: __rolling_node_update_drained.catches_loss
+
     - name: Note the failure
       noderoll.core._roll_step:
-        step: record_failure
+        step: record
         run: "{{ __rolling_node_update_run.key }}"
+        request: {failed: true}

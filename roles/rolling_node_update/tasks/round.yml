@@ -1,4 +1,8 @@
 ---
+- name: Prepare the drain
+  ansible.builtin.include_tasks: before_drain.yml
+  when: "'before_drain' in __rolling_node_update_run.hooks"
+
 - name: Drain
   noderoll.core._roll_step:
     step: drain
@@ -6,7 +10,7 @@
   register: __rolling_node_update_drained
   run_once: true
   delegate_to: "{{ __rolling_node_update_run.api_host }}"
-  vars: &api_host
+  vars:
     ansible_become: "{{ __rolling_node_update_run.api_become }}"
     ansible_python_interpreter: "{{ __rolling_node_update_run.api_python }}"
 
@@ -18,17 +22,9 @@
   vars:
     kube_node_name: "{{ __rolling_node_update_drained.nodes[inventory_hostname] }}"
 
-- name: Wait for Ready, label and uncordon
-  noderoll.core._roll_step:
-    step: settle
-    run: "{{ __rolling_node_update_run.key }}"
-  register: __rolling_node_update_settled
-  run_once: true
-  delegate_to: "{{ __rolling_node_update_run.api_host }}"
-  vars: *api_host
+- name: Settle
+  ansible.builtin.import_tasks: settle.yml
 
-# Last, and outside any block: only so does max_fail_percentage stop the play, with no healthy peer stranded.
-- name: Fail the hosts whose nodes failed
-  ansible.builtin.fail:
-    msg: "{{ __rolling_node_update_settled.failures[inventory_hostname] }}"
-  when: inventory_hostname in __rolling_node_update_settled.failures
+- name: Go round again
+  ansible.builtin.include_tasks: round.yml
+  when: __rolling_node_update_standing.again

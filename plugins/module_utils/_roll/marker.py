@@ -1,0 +1,95 @@
+"""Moves Nodes from phase to phase, on behalf of one run."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Callable
+
+from .._errors import NoderollError
+from .._kube.client import Client
+from .._kube.objects import Json, Node
+from .._kube.resources import NODES
+from . import marks
+from .marks import Mark, Phase
+from .outcomes import Outcome, Verdict
+from .settings import Settings
+
+
+@dataclass
+class Report:
+    """What a step did with each of its nodes."""
+
+    advanced: list[str] = field(default_factory=list)  # Ready for the next step.
+    passed_over: dict[str, str] = field(default_factory=dict)
+    verdicts: dict[str, Verdict] = field(default_factory=dict)
+    returning: list[str] = field(default_factory=list)  # In service, and waiting for the hook after_return.
+    errors: dict[str, str] = field(default_factory=dict)
+    blockers: list[dict[str, Any]] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    @classmethod
+    def from_json(cls, fields: Json) -> Report:
+        verdicts = {name: Verdict.from_json(verdict) for name, verdict in fields["verdicts"].items()}
+        return cls(**{**fields, "verdicts": verdicts})
+
+    @contextlib.contextmanager
+    def about(self, name: str) -> Iterator[None]:
+        """One node's trouble must not strand its peers."""
+        try:
+            yield
+        except NoderollError as error:
+            self.errors[name] = str(error)
+
+
+@dataclass(frozen=True)
+class Marker:
+    client: Client
+    settings: Settings
+    run: str
+
+    def edit(self, name: str, change: Callable[[Node], Node], seen: Json | None = None) -> bool:
+        """Make the Node what `change` makes of it, and return whether it exists."""
+
+        def patch_for(item: Json) -> Json:
+            node = Node.from_api(item)
+            return marks.patch_between(node, change(node))
+
+        return self.client.edit(NODES.named(name), patch_for, marks.FIELD_MANAGER, seen)
+
+    def edit_ours(self, name: str, change: Callable[[Node], Node]) -> bool:
+        """A run that lost its lock during a long wait must not uncordon what the next run is working on."""
+
+        def guarded(node: Node) -> Node:
+            mark = marks.mark_of(node)
+            if mark and mark.run != self.run:
+                raise NoderollError(f"Another run has taken node {name}, so this one leaves it alone.")
+            return change(node)
+
+        return self.edit(name, guarded)
+
+    def in_phase(self, node: Node, phase: Phase, outcome: str = "") -> Node:
+        settings = self.settings
+        mark = Mark(phase, settings.roll_id, str(settings.home), self.run, outcome)
+        return marks.marked(node, mark, settings.waiting_nodes)
+
+    def returned(self, node: Node, outcome: str) -> Node:
+        """Back in service. With a hook still to run, the label waits, so that a kill cannot lose the hook."""
+        if "after_return" in self.settings.hooks:
+            return self.in_phase(node, Phase.RETURNING, outcome)
+        return self.finished(node, outcome)
+
+    def held(self, node: Node, outcome: Outcome) -> Node:
+        return self._labelled(self.in_phase(node, Phase.HELD, outcome), outcome)
+
+    def finished(self, node: Node, outcome: str) -> Node:
+        return self._labelled(marks.unmarked(node), outcome)
+
+    def _labelled(self, node: Node, outcome: str) -> Node:
+        success, failure = self.settings.success_label, self.settings.fail_label
+        if outcome == Outcome.SUCCESS:
+            return marks.relabelled(node, {failure.key: None, success.key: success.value})
+        if outcome in (Outcome.FAIL_RETURN, Outcome.FAIL_HOLD):
+            return marks.relabelled(node, {failure.key: failure.value})
+        return node

@@ -1,0 +1,85 @@
+"""The ConfigMap that says which roll is under way, so that the next run can continue it."""
+
+from __future__ import annotations
+
+import enum
+from dataclasses import asdict, dataclass, field
+from typing import Callable
+
+from .._kube.client import Client
+from .._kube.objects import Json
+from .._kube.resources import CONFIG_MAPS
+from .._stored import dump_stored, load_stored
+from .settings import Home
+
+PAUSE = "noderoll/pause"
+_KEY = "record"
+
+
+class Status(str, enum.Enum):
+    PLANNED = "planned"  # Only in the report of check mode.
+    RUNNING = "running"
+    PAUSED = "paused"
+    STOPPED = "stopped"
+    UNFINISHED = "unfinished"  # The run did all it could, and nodes remain.
+    FINISHED = "finished"
+    ABORTED = "aborted"
+
+
+@dataclass(frozen=True)
+class Record:
+    roll_id: str
+    work: Json  # The remediation's items, and a digest of exec.
+    selection: Json  # The settings that say which nodes are in the roll.
+    scope: str = ""  # The hosts that the run could see: its --limit, and the `hosts` of a user's play.
+    status: str = Status.RUNNING.value
+    reason: str = ""
+    run: str = ""
+    started: str = ""
+    newest_node: int = 0  # When it was created. Later ones are not in the roll.
+    total: int = 0
+    # Nodes that ended without success. Their remediation may have changed what they were selected by.
+    troubled: list[str] = field(default_factory=list)
+
+    @property
+    def is_closed(self) -> bool:
+        return self.status in (Status.FINISHED, Status.ABORTED)
+
+
+class RecordStore:
+    def __init__(self, client: Client, home: Home) -> None:
+        self._client, self._home = client, home
+        self._ref = CONFIG_MAPS.named(home.name, home.namespace)
+
+    def read(self) -> tuple[Record | None, bool]:
+        """Return the record, and whether the operator has asked for a pause."""
+        item = self._client.get(self._ref) or {}
+        return self._parse(item), PAUSE in item.get("metadata", {}).get("annotations", {})
+
+    def edit(self, change: Callable[[Record | None], Record | None]) -> Record | None:
+        """Store and return what `change` makes of the record. None leaves it as it is."""
+        after = None
+
+        def patch_for(item: Json) -> Json:
+            nonlocal after
+            before = self._parse(item)
+            after = change(before)
+            return {"data": {_KEY: dump_stored(**asdict(after))}} if after and after != before else {}
+
+        self._client.create_or_edit(self._ref, patch_for)
+        return after
+
+    def _parse(self, item: Json) -> Record | None:
+        if _KEY not in item.get("data", {}):
+            return None
+        shape = {name: type(value) for name, value in vars(Record("", {}, {})).items()}
+        way_out = (
+            f"Remove it: kubectl -n {self._home.namespace} delete configmap {self._home.name}. "
+            "To continue its roll, then give the roll_id."
+        )
+        stored = load_stored(item["data"][_KEY], shape, f"The {self._ref}", way_out)
+        return Record(**{name: stored[name] for name in shape})
+
+
+def pause_command(home: Home, lift: bool = False) -> str:
+    return f"kubectl -n {home.namespace} annotate configmap {home.name} {PAUSE}{'-' if lift else '=true'}"

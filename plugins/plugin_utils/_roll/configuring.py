@@ -1,0 +1,99 @@
+"""Reads the settings of a run, and finds its hosts."""
+
+from __future__ import annotations
+
+import os
+import secrets
+import time
+from pathlib import Path
+from typing import Any
+
+from ansible import constants, context
+
+from ...module_utils._errors import InputError
+from ...module_utils._operation import Result
+from ...module_utils._roll.settings import DEFAULTS, parse_settings
+from ...module_utils._values import parse_list
+from .inputs import Inputs
+from .own_play import may_skip_batches
+from .remediation import resolve_work
+from .scratch import Run, digest
+from .stage import Stage
+
+DISCOVERED_GROUP = "noderoll_discovered"
+
+
+def configure(stage: Stage, from_playbook: bool) -> Result:
+    """In a user's own play this comes round for each batch, and only the first does the work."""
+    inputs = Inputs(stage, from_playbook)
+    key = secrets.token_hex(16) if from_playbook else digest(stage.play_id, inputs.agreed([stage.host]))
+    run = Run.load(key) or _new_run(stage, inputs, key, from_playbook)
+    run.save()
+    given, settings = {**DEFAULTS, **run.given}, run.settings
+    return {
+        "key": key,
+        "discovers": run.discovers,
+        "hooks": list(run.work.hooks),
+        "remediates": not settings.is_rehearsal,
+        "has_exec": "exec" in run.given,
+        "api_host": given["api_host"] or "localhost",
+        "api_python": given["api_python"],
+        "api_become": settings.api_become,
+    }
+
+
+def _new_run(stage: Stage, inputs: Inputs, key: str, from_playbook: bool) -> Run:
+    hosts, groups = list(stage.task_vars["ansible_play_hosts_all"]), stage.task_vars["groups"]
+    known = set(groups["all"]) - set(groups.get(DISCOVERED_GROUP, ()))
+    discovers = from_playbook and known <= set(constants.LOCALHOST)
+    if discovers and stage.task_vars.get("ansible_limit"):
+        raise InputError(
+            "--limit needs an inventory. Without one, choose nodes with -e target=NAME or -e selector=LABEL."
+        )
+    if discovers:
+        hosts = [stage.host]
+    else:
+        if from_playbook:  # The planning play takes in localhost, in case there is no other host.
+            hosts = [host for host in hosts if host not in constants.LOCALHOST or inputs.host(host).node_name]
+        hosts = targeted(stage, inputs.agreed(hosts, ["target"]), hosts)
+    given = inputs.agreed(hosts or [stage.host])
+    for name in ("kubeconfig", "context", "api_host", "api_python", "report"):
+        if isinstance(given.get(name), (dict, list)):
+            raise InputError(f"{name}: it must be text. To pass credentials, use module_defaults or K8S_AUTH_*.")
+    by_the_time = time.strftime("%Y%m%d-%H%M%S-", time.gmtime()) + secrets.token_hex(2)
+    return Run(
+        key=key,
+        from_playbook=from_playbook,
+        given=given,
+        roll_id=parse_settings({"roll_id": by_the_time, **given}).roll_id,
+        work=resolve_work(given, _folders(stage, from_playbook), stage.task),
+        hosts=hosts,
+        discovers=discovers,
+        closes_each_batch=not from_playbook and may_skip_batches(stage),
+    )
+
+
+def targeted(stage: Stage, given: dict[str, Any], hosts: list[str]) -> list[str]:
+    if "target" not in given:
+        return hosts
+    target = given["target"]
+    if not parse_list(target):
+        raise InputError("target: it is an empty list. Name some hosts, or leave it unset for all.")
+    matching = set(stage.match_pattern(",".join(map(str, target)) if isinstance(target, list) else str(target)))
+    return [host for host in hosts if host in matching]
+
+
+def _folders(stage: Stage, from_playbook: bool) -> list[Path]:
+    """Where a relative path may start. Our own playbook's folder is of no use to the user."""
+    if from_playbook:
+        started = (Path(name).parent for name in context.CLIARGS.get("args", ()) if os.path.isfile(name))
+        folders = [Path.cwd(), *started]
+    else:
+        folders = [Path(stage.task_vars["playbook_dir"]), Path.cwd()]
+    return list(dict.fromkeys(Path(os.path.abspath(folder)) for folder in folders))
+
+
+def discover(stage: Stage, run: Run) -> Result:
+    hosts = stage.ask_cluster(run, "discover")["hosts"]
+    run.hosts = [host["name"] for host in hosts]
+    return {"hosts": hosts, "group": DISCOVERED_GROUP}

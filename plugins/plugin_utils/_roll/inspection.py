@@ -1,0 +1,84 @@
+"""The work of roll_status and roll_abort."""
+
+from __future__ import annotations
+
+from ...module_utils._errors import InputError, NoderollError, listing, reading, suggestion
+from ...module_utils._kube.syntax import parse_node_names
+from ...module_utils._operation import Result
+from ...module_utils._roll.lock import Tenure
+from ...module_utils._roll.marks import UNSAFE
+from ...module_utils._roll.record import Record, Status, pause_command
+from . import locking
+from .advice import abort_command
+from .process import has_left
+from .resuming import describe_work
+from .scratch import Run
+from .stage import Stage
+
+
+def status(stage: Stage, run: Run) -> Result:
+    view, record, found = _look(stage, run)
+    tenure = Tenure.from_json(view["tenure"]) if view["tenure"] else None
+    holder = str(tenure) if tenure and not has_left(tenure.holder) else ""
+    home, state = run.settings.home, record.status if record else "none"
+    if state == Status.RUNNING and not holder:
+        state = "interrupted"
+    lines = [f"There is no roll under the lock {home} on {view['cluster']}."]
+    if record:
+        lines = [f"Roll {record.roll_id} on {view['cluster']}: {state}.", *record.reason.splitlines()]
+        lines.append(f"Begun at {record.started}. Remediation: {describe_work(record)}")
+        lines += [f"{name}: {value}" for name, value in {**record.selection, "hosts": record.scope}.items() if value]
+    lines.append(f"The lock {home} is {f'held by {holder}' if holder else 'free'}.")
+    if view["is_paused"]:
+        lines.append(f"An operator has asked for a pause. To lift that: {pause_command(home, lift=True)}")
+    width = max(map(len, found["phases"]), default=0)
+    stage.say("\n  ".join([*lines, *(f"{name:{width}}  {phase}" for name, phase in found["phases"].items())]))
+    return {"roll": {"roll_id": record and record.roll_id, "status": state, "holder": holder, "nodes": found["phases"]}}
+
+
+def abort(stage: Stage, run: Run) -> Result:
+    view, record, found = _look(stage, run)
+    if locked := locking.size_up_holder(run, view["tenure"]):
+        raise NoderollError(f"{locked}\nOr pause it first: {pause_command(run.settings.home)}")
+    unsafe = [name for name, phase in found["phases"].items() if phase in UNSAFE]
+    release = _to_release(stage.task.args["request"]["release"], unsafe, list(found["phases"]))
+    is_open = bool(record and not record.is_closed)
+    freed = [name for name in found["marked"] if name in release or name not in unsafe]
+    changed = is_open or bool(freed)
+    if changed and not stage.task.check_mode:
+        locking.acquire(stage, run)
+        stage.ask_cluster(run, "abort", release=release)
+        unsafe = [name for name, phase in _look(stage, run)[2]["phases"].items() if phase in UNSAFE]
+    verb = "would be" if stage.task.check_mode else "is"
+    lines = [f"Roll {run.roll_id} {verb} aborted." if is_open else f"No roll is unfinished on {view['cluster']}."]
+    if freed:
+        lines.append(f"Cleared of our marks: {listing(freed, 50)}")
+    if staying := [name for name in unsafe if name not in release]:
+        lines.append(f"Held or cut off in mid-remediation, and still out of service: {listing(staying, 1000)}")
+        lines.append(f"To put them back as they are, name them or say all: {abort_command(run, 'all')}")
+    stage.say("\n  ".join(lines))
+    return {"changed": changed}
+
+
+def _look(stage: Stage, run: Run) -> tuple[Result, Record | None, Result]:
+    """From here on, the run's settings are those of the stored roll."""
+    view = stage.ask_cluster(run, "look")
+    record = Record(**view["record"]) if view["record"] else None
+    if record:
+        others = {name: value for name, value in run.given.items() if name not in record.selection}
+        run.given = {**others, **{name: value for name, value in record.selection.items() if value}, "exec": True}
+        run.roll_id = record.roll_id
+    newest_node = record.newest_node if record and not record.is_closed else 0
+    return view, record, stage.ask_cluster(run, "phases", newest_node=newest_node)
+
+
+def _to_release(value: object, unsafe: list[str], known: list[str]) -> list[str]:
+    with reading("release"):
+        names = parse_node_names(value)
+        for name in names:
+            # One that is known but not out has been released already.
+            if name != "all" and name not in known:
+                raise InputError(
+                    f"{name} is not held. These are: {listing(unsafe) or '(none)'}.{suggestion(name, unsafe)}"
+                )
+    return unsafe if "all" in names else names

@@ -1,0 +1,101 @@
+"""How a run stands: what each node came to, what is left of the batch, and whether the run must end."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from ...module_utils._errors import counted, listing
+from ...module_utils._roll.marker import Report
+from ...module_utils._roll.outcomes import Outcome
+from ...module_utils._roll.plan import Plan
+from ...module_utils._roll.record import Status
+from ...module_utils._roll.settings import Settings
+
+
+@dataclass
+class Batch:
+    """Its nodes pass through the lists in order. Those that must be tried again go round."""
+
+    hosts: list[str] = field(default_factory=list)
+    limit: int = 0
+    queue: list[str] = field(default_factory=list)
+    claimed: list[str] | None = None  # None until the round has made its claim.
+    drained: list[str] = field(default_factory=list)
+    returning: list[str] = field(default_factory=list)
+    facts: dict[str, dict[str, str]] = field(default_factory=dict)  # By node, for exec.
+
+
+@dataclass
+class Tally:
+    batch: Batch = field(default_factory=Batch)
+    seen: list[str] = field(default_factory=list)  # Hosts whose batch has begun.
+    rounds: list[list[str]] = field(default_factory=list)  # The nodes that started together.
+    attempts: dict[str, int] = field(default_factory=dict)
+    outcomes: dict[str, str] = field(default_factory=dict)
+    reasons: dict[str, str] = field(default_factory=dict)
+    passed_over: dict[str, str] = field(default_factory=dict)
+    blockers: list[dict[str, str]] = field(default_factory=list)
+    announced: list[str] = field(default_factory=list)  # Failed nodes whose hook has been called.
+    ending: str = ""  # A status, once the run may start no further node.
+    why: str = ""
+    is_fault: bool = False  # Whether something other than its nodes' failures stopped it.
+
+    def take_in(self, report: Report) -> None:
+        self.passed_over.update(report.passed_over)
+        self.blockers += report.blockers
+        self.batch.returning += report.returning
+        for name, verdict in report.verdicts.items():
+            self.outcomes[name], self.reasons[name] = verdict.outcome.value, verdict.reason
+        for name, error in report.errors.items():
+            self.reasons[name] = error
+            self.stop(error)
+
+    def pause(self, why: str) -> None:
+        if not self.ending:
+            self.ending, self.why = Status.PAUSED.value, why
+
+    def stop(self, why: str, is_fault: bool = True) -> None:
+        earlier = self.why.splitlines() if self.ending == Status.STOPPED else []
+        self.ending, self.why = Status.STOPPED.value, "\n".join(dict.fromkeys([*earlier, *why.splitlines()]))
+        self.is_fault |= is_fault
+
+    @property
+    def succeeded(self) -> list[str]:
+        return [name for name, outcome in self.outcomes.items() if outcome == Outcome.SUCCESS]
+
+    @property
+    def failed(self) -> list[str]:
+        """The nodes that ended without success in this run."""
+        trying = () if self.ending else self.batch.queue
+        return [name for name, outcome in self.outcomes.items() if outcome != Outcome.SUCCESS and name not in trying]
+
+    def all_failed(self, plan: Plan) -> list[str]:
+        earlier = [name for name, outcome in plan.earlier.items() if outcome != Outcome.SUCCESS]
+        return list(dict.fromkeys([*earlier, *self.failed]))
+
+    def pending(self, plan: Plan) -> list[str]:
+        return [name for name in plan.todo if name not in self.outcomes and name not in self.passed_over]
+
+    def awaiting_retry(self) -> list[str]:
+        return [name for name, outcome in self.outcomes.items() if Outcome(outcome).retries]
+
+    def room_under_max_nodes(self, plan: Plan, settings: Settings) -> int | None:
+        most = settings.pacing.max_nodes
+        return max(1, most.of(plan.size)) - len(self.attempts) if most else None
+
+    def pace(self, plan: Plan, settings: Settings) -> None:
+        """Pause after a batch, if the settings ask for it and nodes remain."""
+        if not self.rounds or not self.pending(plan):
+            return
+        approval = settings.pacing.approval
+        if self.room_under_max_nodes(plan, settings) == 0:
+            self.pause(f"It has reached max_nodes, with {counted(len(self.attempts), 'node')} in this run.")
+        elif approval == "each" or (approval == "first" and not plan.finished):
+            self.pause("It waits for approval, which the next run gives.")
+
+
+def over_max_fail(failed: list[str], settings: Settings, size: int) -> str:
+    most = settings.max_fail.of(size)
+    if len(failed) <= most:
+        return ""
+    return f"{counted(len(failed), 'node')} ended without success, and max_fail allows {most}: {listing(failed)}."

@@ -1,0 +1,71 @@
+"""The steps that each host takes during its remediation. They run side by side, so each writes only its own notes."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import asdict
+
+from ...module_utils._operation import Result
+from ...module_utils._roll.outcomes import Outcome, Verdict, judge_exec, judge_tasks
+from ...module_utils._secrets import find_secrets, mask
+from ...module_utils._values import format_duration
+from .command import run_command
+from .inputs import OUTCOME, Inputs
+from .process import ending_with_the_playbook
+from .scratch import Note, Run
+from .stage import Stage
+
+_LOST = "Its host became unreachable, or its tasks ended it early."
+# To blank a shorter value wherever it occurs would spoil the output, and give the value away.
+_SHORTEST_SECRET = 6
+
+
+def execute(stage: Stage, run: Run) -> Result:
+    settings, name = run.settings, run.plan.node_of[stage.host]
+    if _judge_tasks(stage, run, stage.host, "").outcome is not Outcome.SUCCESS:
+        return {"skipped": True}
+    command = Inputs(stage, run.from_playbook).value("exec", stage.host)
+    # YAML reads the commands `true` and `false` as booleans.
+    text = str(command).lower() if isinstance(command, bool) else str(command)
+    environment = {
+        **os.environ,
+        **stage.environment(),
+        "KUBE_NODE_NAME": name,
+        **{f"KUBE_NODE_{fact.upper()}": value for fact, value in run.tally.batch.facts[name].items()},
+        "NODEROLL_ROLL_ID": run.roll_id,
+        "NODEROLL_ATTEMPT": str(run.tally.attempts[name]),
+    }
+    with ending_with_the_playbook():
+        completed = run_command(text, environment, settings.exec_timeout)
+    what_happened = (
+        f"exec was ended after its timeout of {format_duration(settings.exec_timeout)}."
+        if completed.rc is None
+        else f"exec exited with status {completed.rc}."
+    )
+    verdict = judge_exec(completed.rc, what_happened, settings.exit_codes, settings.on_failure)
+    secrets = {*find_secrets(environment), *find_secrets(stage.connection_options())}
+    output: Result = mask(asdict(completed), {secret for secret in secrets if len(secret) >= _SHORTEST_SECRET})
+    Note("exec", run.key, stage.host).write(verdict)
+    Note("output", run.key, name).write({"rc": completed.rc} if stage.task.no_log else output)
+    return {**output, "changed": True, "failed": verdict.outcome is not Outcome.SUCCESS, "msg": what_happened}
+
+
+def record(stage: Stage, run: Run) -> Result:
+    error = (stage.failed_task or _LOST) if stage.task.args["request"]["failed"] else ""
+    of_tasks = _judge_tasks(stage, run, stage.host, error)
+    of_exec: Verdict | None = Note("exec", run.key, stage.host).pop()
+    exec_decides = of_exec and (of_exec.outcome is not Outcome.SUCCESS or of_exec.retired)
+    Note("verdict", run.key, stage.host).write(of_exec if exec_decides else of_tasks)
+    return {}
+
+
+def verdict_of(stage: Stage, run: Run, host: str) -> Verdict:
+    """Started, and not recorded as done, means failed."""
+    if run.settings.is_rehearsal:
+        return Verdict(Outcome.SUCCESS)
+    return Note("verdict", run.key, host).pop() or _judge_tasks(stage, run, host, _LOST)
+
+
+def _judge_tasks(stage: Stage, run: Run, host: str, error: str) -> Verdict:
+    chosen = stage.task_vars["hostvars"].raw_get(host).get(OUTCOME) if run.work.items else ""
+    return judge_tasks(str(chosen or ""), error, run.settings.on_failure)
