@@ -30,6 +30,7 @@ sandbox: .tools/kubernetes.ready
 
 bench: .tools/kubernetes.ready $(PEERS)/ready
 	@$(RUN) python -m benchmarks.drain
+	@$(RUN) python -m benchmarks.plan
 
 clean:
 	rm -rf .tools

@@ -4,15 +4,15 @@ import argparse
 import json
 import os
 import statistics
-import subprocess
 import sys
-import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tests.sandbox import manifests
 from tests.sandbox.binaries import ROOT
 from tests.sandbox.cluster import running_cluster
 from tests.sandbox.environment import isolated_environment
+
+from .measuring import run_measured
 
 NODE = "node-01"
 MOST_OF_KUBECTLS_TIME = 0.30
@@ -33,14 +33,6 @@ CASES = [
     Case("10 pods, none on other nodes", 10),
     Case("10 pods, 2,000 on other nodes", 10, pods_elsewhere=2000),
 ]
-
-
-@dataclass(frozen=True)
-class Measure:
-    seconds: float
-    requests: int
-    megabytes: float
-    drained: bool
 
 
 def commands(folder):
@@ -69,30 +61,12 @@ def arrange(cluster, case):
     if case.pods_elsewhere:
         cluster.deploy(manifests.deployment("crowd", case.pods_elsewhere, nodeSelector={"role": "spare"}))
     cluster.kubelets.delay = 1
-    cluster.forget_requests()
 
 
 def measure(cluster, case, command, environment):
     arrange(cluster, case)
-    quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
-    peak = cluster.plane.folder / "peak"
-    started = time.monotonic()
-    status = subprocess.run(
-        [sys.executable, "-S", "-c", REPORT_PEAK, peak, *command], env=environment, **quiet
-    ).returncode
-    seconds = time.monotonic() - started
-    drained = status == 0 and not cluster.pods(node=NODE)
-    return Measure(seconds, len(cluster.requests()), int(peak.read_text()) / 1024, drained)
-
-
-# A child's peak memory starts at its parent's, so a small parent stands between.
-REPORT_PEAK = """
-import os, sys
-_, status, usage = os.wait4(os.spawnvp(os.P_NOWAIT, sys.argv[2], sys.argv[2:]), 0)
-with open(sys.argv[1], "w") as file:
-    file.write(str(usage.ru_maxrss))
-sys.exit(status != 0)
-"""
+    run = run_measured(cluster, command, environment)
+    return replace(run, succeeded=run.succeeded and not cluster.pods(node=NODE))
 
 
 def run_case(cluster, case, tools, environment, repeats):
@@ -100,7 +74,7 @@ def run_case(cluster, case, tools, environment, repeats):
     times, requests = {}, {}
     for tool in tools if case.most_requests else ["noderoll"]:
         runs = [measure(cluster, case, tools[tool], environment) for _ in range(repeats)]
-        if not all(run.drained for run in runs):
+        if not all(run.succeeded for run in runs):
             print(f"| {case.title} | {tool} | did not drain | | |", flush=True)
             continue
         seconds = [run.seconds for run in runs]

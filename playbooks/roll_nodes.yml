@@ -50,10 +50,9 @@
   strategy: ansible.builtin.linear
   tasks:
     - name: Close
-      ansible.builtin.include_role:
+      ansible.builtin.import_role:
         name: noderoll.core.rolling_node_update
         tasks_from: close
-      run_once: true
 
     - name: Succeed
       ansible.builtin.meta: end_play

@@ -10,26 +10,41 @@ from ansible.errors import AnsibleConnectionFailure
 
 from ..module_utils._errors import NoderollError
 from ..module_utils._operation import Result, failure
+from ..module_utils._roll.settings import LOCATION
 from ..modules._roll_step import OPERATION
 from ..plugin_utils._in_process import InProcessAction
-from ..plugin_utils._roll import bookends, configuring, hooks, inspection, planning, rounds, work
+from ..plugin_utils._roll import (
+    arrivals,
+    bookends,
+    configuring,
+    departures,
+    hooks,
+    inspection,
+    own_play,
+    planning,
+    verifying,
+    work,
+)
 from ..plugin_utils._roll.scratch import Run
 from ..plugin_utils._roll.stage import Stage
 
 _OPENING_STEPS: dict[str, Callable[[Stage], Result]] = {
-    "enlist": rounds.enlist,
+    "enlist": own_play.enlist,
     "configure": functools.partial(configuring.configure, from_playbook=False),
     "configure_playbook": functools.partial(configuring.configure, from_playbook=True),
+    # A broken remediation, say, must not stand in the way of roll_abort.
+    "configure_location": functools.partial(configuring.configure, from_playbook=True, names=(*LOCATION, "take_over")),
 }
 # Each runs once for all hosts, and may change the run.
 _STEPS = {
-    "discover": configuring.discover,
     "plan": planning.plan,
     "open": bookends.open_run,
-    "claim": rounds.claim,
-    "drain": rounds.drain,
-    "settle": rounds.settle,
-    "conclude": rounds.conclude,
+    "claim": departures.claim,
+    "drain": departures.drain,
+    "settle": arrivals.settle,
+    "verify": verifying.verify,
+    "review": verifying.review,
+    "conclude": arrivals.conclude,
     "wind_down": bookends.wind_down,
     "close": bookends.close_run,
     "status": inspection.status,
@@ -73,10 +88,12 @@ class ActionModule(InProcessAction):
         run.save()
         return {**result, "warnings": warnings}
 
-    def _match_pattern(self, task_vars: Mapping[str, Any], pattern: str) -> list[str]:
+    def _match_pattern(
+        self, task_vars: Mapping[str, Any], pattern: str, groups: Mapping[str, list[str]] | None
+    ) -> list[str]:
         lookups = self._shared_loader_obj.lookup_loader
         lookup = lookups.get("ansible.builtin.inventory_hostnames", loader=self._loader, templar=self._templar)
-        return list(lookup.run([pattern], variables=task_vars))
+        return list(lookup.run([pattern], variables={"groups": groups or task_vars["groups"]}))
 
     def _send(self, task_vars: dict[str, Any], run: Run, step: str, request: dict[str, Any]) -> Result:
         arguments: dict[str, Any] = {

@@ -81,7 +81,7 @@ class _Handler(BaseHTTPRequestHandler):
             with contextlib.closing(http.client.HTTPSConnection("127.0.0.1", plane.port, context=tls)) as api:
                 api.request(self.command, self.path, body, dict(self.headers))
                 reply = api.getresponse()
-                if body and reply.status < 300:
+                if body and reply.status < 300 and "accessreviews" not in self.path:
                     self.server.on_write(self.command, self.path, json.loads(body))
                 self.close_connection = fault == "drop"
                 if not self.close_connection:

@@ -11,6 +11,9 @@ from .runner import has_ended
 FIRST, SECOND, THIRD, FOURTH = "node-01", "node-02", "node-03", "node-04"
 EXCLUDED = "node.kubernetes.io/exclude-from-external-load-balancers"
 SHIELDS = ("cluster-autoscaler.kubernetes.io/scale-down-disabled", "karpenter.sh/do-not-disrupt")
+CONTROL_PLANE = {"node-role.kubernetes.io/control-plane": ""}
+ROLE = "noderoll.core.rolling_node_update"
+LOG = "echo $KUBE_NODE_NAME >> log"
 MARKS = {"noderoll/state", "noderoll/waiting", EXCLUDED, *SHIELDS}
 EMPTY_DIR = [{"name": "scratch", "emptyDir": {}}]
 
@@ -30,6 +33,19 @@ def block_with_budget(cluster, replicas=1):
 
 def lift_budget(cluster):
     cluster.patch("poddisruptionbudgets", "web", {"spec": {"minAvailable": 0}})
+
+
+def place(cluster, workload, *nodes):
+    """Deploy it while only these nodes take pods."""
+    others = [name for name in cluster.nodes() if name not in nodes and name not in cluster.cordoned()]
+    for name in others:
+        cluster.cordon(name)
+    cluster.deploy(workload)
+    for name in others:
+        cluster.cordon(name, False)
+    wait_until(
+        lambda: not any(cluster.node(name)["spec"].get("taints") for name in others), "the cordons' taints to go"
+    )
 
 
 def reasons(findings):
@@ -75,14 +91,15 @@ def marked(cluster):
 
 
 def appearance(cluster):
-    """All that a roll must leave as it found it."""
+    """All that a roll must leave as it found it. Controllers add their own taints, and a TTL."""
 
     def of(node):
         labels = {key: value for key, value in node["metadata"]["labels"].items() if key != "noderoll/done"}
         taints = [
             taint for taint in node["spec"].get("taints", ()) if not taint["key"].startswith("node.kubernetes.io")
         ]
-        return labels, node["metadata"]["annotations"], taints, node["spec"].get("unschedulable", False)
+        annotations = {key: value for key, value in node["metadata"]["annotations"].items() if "ttl" not in key}
+        return labels, annotations, taints, node["spec"].get("unschedulable", False)
 
     return {name: of(node) for name, node in cluster.nodes().items()}
 
@@ -147,3 +164,9 @@ def note(word):
     """A task that adds the word and its node to the file `log`, with no connection."""
     line = "{{ lookup('pipe', 'echo %s ' ~ kube_node_name ~ ' >> \"$TEST_FOLDER/log\"') }}" % word  # noqa: UP031
     return {"ansible.builtin.debug": {"msg": line}, "changed_when": True}
+
+
+def own_play(serial=None, keywords=None, **settings):
+    variables = {f"rolling_node_update_{name}": value for name, value in settings.items()}
+    play = {"hosts": "all", "roles": [{"role": ROLE, "vars": variables}], **(keywords or {})}
+    return {**play, "serial": serial} if serial else play

@@ -6,7 +6,7 @@ import pytest
 
 from tests.sandbox.binaries import ROOT
 
-from .scenes import FIRST, SECOND, marked, note, record, tainted
+from .scenes import FIRST, SECOND, marked, note, own_play, record, tainted
 
 HOOKS = ("before_roll", "before_drain", "after_return", "on_node_failure", "after_roll")
 BREAK = {"name": "Break", "ansible.builtin.fail": {}}
@@ -103,3 +103,27 @@ def test_the_load_balancer_example(ansible, cluster):
     tell = f"UNIX-CONNECT:/run/haproxy/admin.sock set server nodes/{FIRST} state"
     assert (run.status, ansible.lines()) == (0, [f"{tell} drain", "patch", f"{tell} ready"])
     assert {line.split()[0] for line in run.remote_commands.splitlines()} == {"balancer"}
+
+
+@pytest.mark.parametrize(
+    ("hook", "ignorable", "done"),
+    [("before_drain", False, []), ("before_roll", True, [FIRST, SECOND]), ("after_roll", False, [FIRST, SECOND])],
+)
+def test_a_hook_that_cannot_reach_its_delegate_strands_nothing(ansible, cluster, hook, ignorable, done):
+    hosts = ansible.inventory([*cluster.add_nodes(2), "lost"])
+    ansible.write("hook.yml", [{"ansible.builtin.raw": "true", "delegate_to": "lost"}])
+
+    run = ansible.roll(*hosts, ignorable_hooks=hook * ignorable, **{hook: "hook.yml"})
+
+    assert (run.status == 0, cluster.labelled("noderoll/done"), marked(cluster)) == (ignorable, done, [])
+    assert record(cluster)["status"] == ("finished" if ignorable else "stopped")
+
+
+def test_a_fact_that_names_the_node_does_not_confuse_the_hooks(ansible, cluster):
+    cluster.add_nodes(1)
+    ansible.write("hook.yml", [note("hook")])
+    play = own_play(
+        1, {"pre_tasks": [{"set_fact": {"kube_node_name": FIRST}}]}, before_roll="hook.yml", after_return="hook.yml"
+    )
+
+    assert (ansible.play(play, *ansible.inventory(["web"])).status, ansible.lines()) == (0, ["hook", f"hook {FIRST}"])

@@ -10,7 +10,7 @@ import pytest
 from tests.sandbox import manifests
 from tests.sandbox.waiting import wait_until
 
-from .scenes import FIRST, SECOND, THIRD, Gate, appearance, lease, marked, note, record
+from .scenes import FIRST, SECOND, THIRD, Gate, appearance, lease, marked, note, place, record
 
 # In the order of their first appearance in the roll below. One test holds this list to what the roll does.
 WRITES = [
@@ -18,13 +18,15 @@ WRITES = [
     "create record: running",
     "node: leaving",
     "node: waiting",
+    "record: owing",
     "node: draining",
     "evict",
     "node: remediating",
-    "record: running",
+    "record: troubled",
     "node: held",
     "node: returning",
     "node: done",
+    "record: running",
     "hand over",
     "release lease",
     "record: finished",
@@ -77,7 +79,9 @@ def kind_of_write(method, path, body):
         spec = body["spec"]
         return "create lease" if "acquireTime" in spec else "renew lease" if "renewTime" in spec else "release lease"
     if "/configmaps" in path:
-        return f"{created}record: {json.loads(body['data']['record'])['status']}"
+        stored = json.loads(body["data"]["record"])
+        stage = "troubled" if stored["troubled"] else "owing"
+        return f"{created}record: {stage if stored['status'] == 'running' and stored['debts'] else stored['status']}"
     if "/nodes/" in path:
         if annotations.get("noderoll/state"):
             return f"node: {json.loads(annotations['noderoll/state'])['phase']}"
@@ -107,11 +111,7 @@ class Scene:
         cluster.deploy(manifests.daemon_set("agent"))
         cluster.deploy(manifests.deployment("web", 4))
         cluster.protect("web", minAvailable=3)
-        for name in self.nodes:
-            cluster.cordon(name, name != THIRD)
-        cluster.deploy(manifests.deployment("single", 1))
-        for name in self.nodes:
-            cluster.cordon(name, False)
+        place(cluster, manifests.deployment("single", 1), THIRD)
         for hook in ("before_drain", "after_return"):
             ansible.write(f"{hook}.yml", [note(hook)])
         self._before, self._referee = appearance(cluster), cluster.referee()

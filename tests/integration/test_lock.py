@@ -9,7 +9,7 @@ import pytest
 
 from tests.sandbox.waiting import wait_until
 
-from .scenes import FIRST, FOURTH, SECOND, THIRD, Gate, block_with_budget, lease, lift_budget, marked
+from .scenes import FIRST, FOURTH, LOG, SECOND, THIRD, Gate, block_with_budget, lease, lift_budget, marked
 
 SHORT_LEASE = {"rolling_node_update_lock_duration": 3}
 
@@ -106,7 +106,7 @@ def test_a_run_that_lost_the_lock_starts_no_remediation(ansible, cluster, when):
     order = [SECOND, FIRST] if when == "between batches" else [FIRST, SECOND]
     ansible.write("steal.yml", [{"command": "kubectl -n kube-system delete lease noderoll-default"}])
     hook = {"after_return": "steal.yml"} if when == "between batches" else {}
-    run = ansible.start_roll(*ansible.inventory(order), exec="echo $KUBE_NODE_NAME >> log", **hook)
+    run = ansible.start_roll(*ansible.inventory(order), on_blocked="try", exec=LOG, **hook)
     if when == "during a drain":
         run.wait_for("waits on budget")
         cluster.api.delete("leases", "noderoll-default", "kube-system")
@@ -159,3 +159,17 @@ def test_from_a_bastion_the_lease_lasts_a_day_and_a_dead_holder_is_still_replace
 
     assert lease(cluster)["leaseDurationSeconds"] == 24 * 3600
     assert (ansible.roll(*hosts, exec=gate.command).status, marked(cluster)) == (0, [])
+
+
+def test_a_run_that_lost_the_lock_during_a_hook_drains_nothing(ansible, cluster):
+    cluster.add_nodes(2)
+    gate = Gate(ansible, FIRST)
+    ansible.write("hook.yml", [{"ansible.builtin.raw": f'KUBE_NODE_NAME={FIRST}; cd "$TEST_FOLDER"; {gate.command}'}])
+    run = ansible.start_roll(*ansible.inventory([FIRST]), before_drain="hook.yml")
+    gate.wait_for_arrival()
+    assert ansible.abort(take_over=True).status == 0
+    cluster.forget_requests()
+
+    gate.open()
+
+    assert (run.wait().status, cluster.writes(), marked(cluster)) == (2, [], [])

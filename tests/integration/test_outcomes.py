@@ -10,6 +10,7 @@ from .scenes import (
     FOURTH,
     SECOND,
     THIRD,
+    Gate,
     block_with_budget,
     lift_budget,
     marked,
@@ -134,13 +135,28 @@ def test_while_nodes_are_held_the_last_worker_is_never_taken(ansible, cluster):
     assert f"Node {THIRD} is the last worker that takes pods" in run.last_failure
 
 
+def test_nor_while_a_node_that_was_cut_off_has_been_given_up_on(ansible, cluster):
+    cluster.add_nodes(2)
+    gate = Gate(ansible, FIRST)
+    gate.cut_off(roll_id="r")
+    cluster.api.patch("nodes", FIRST, {"metadata": {"labels": {"noderoll/failed": "r"}}})
+
+    assert (ansible.roll(exec=gate.command, max_fail=1).status, ansible.lines()) == (2, [])
+
+
 def test_a_failed_drain_counts_as_a_failure_and_the_next_run_takes_the_node(ansible, cluster):
     block_with_budget(cluster)
-    variables = {"max_fail": 1, "drain_timeout": 2, "exec": "echo $KUBE_NODE_NAME >> log", "report": "report.json"}
+    variables = {
+        "on_blocked": "try",
+        "max_fail": 1,
+        "drain_timeout": 2,
+        "exec": "echo $KUBE_NODE_NAME >> log",
+        "report": "report.json",
+    }
 
     assert (ansible.roll(**variables).status, ansible.lines(), marked(cluster)) == (2, [SECOND], [])
     assert outcomes(ansible) == {FIRST: "retry_return", SECOND: "success"}
-    assert [(each["node"], each["reason"]) for each in ansible.report()["blockers"]] == [(FIRST, "budget")]
+    assert [(each["node"], each["reason"]) for each in ansible.report()["blockers"]] == [(FIRST, "budget")] * 2
 
     lift_budget(cluster)
     assert (ansible.roll(**{**variables, "drain_timeout": 60}).status, ansible.lines()) == (0, [SECOND, FIRST])
@@ -176,9 +192,10 @@ def test_the_last_host_ending_early_fails_the_roll(ansible, cluster, how):
     [
         [{**CONTACT, "ignore_errors": True}],
         [{"block": [CONTACT], "rescue": [note("rescued")]}],
+        [{**CONTACT, "any_errors_fatal": False}],
         [{"ansible.builtin.include_tasks": "nested.yml"}],
     ],
-    ids=["ignore_errors", "rescue", "include"],
+    ids=["ignore_errors", "rescue", "any_errors_fatal", "include"],
 )
 def test_tasks_that_handle_errors_do_not_hide_a_lost_host(ansible, cluster, tasks):
     cluster.add_nodes(1)
@@ -245,7 +262,7 @@ def test_exec_gets_the_nodes_facts_and_its_output_reaches_the_report_without_sec
     )
 
     output = {"rc": 0, "stdout": "r 1 127.0.0.55 north-1a cloud:///$(touch pwned)", "stderr": "********"}
-    node = {"outcome": "success", "reason": "", "attempts": 1, "exec": output, "host": FIRST}
+    node = {"outcome": "success", "reason": "", "attempts": 1, "exec": output, "host": FIRST, "pods": []}
     assert ansible.report() == {
         "format": 1,
         "roll_id": "r",
@@ -254,5 +271,6 @@ def test_exec_gets_the_nodes_facts_and_its_output_reaches_the_report_without_sec
         "batches": [[FIRST]],
         "nodes": {FIRST: node},
         "blockers": [],
+        "warnings": [],
     }
     assert "in-the-" not in f"{run.output} {run.results} {record(cluster)}"

@@ -10,9 +10,7 @@ import pytest
 
 from tests.sandbox.waiting import wait_until
 
-from .scenes import FIRST, SECOND, lease, marked, record
-
-LOG = "echo $KUBE_NODE_NAME >> log"
+from .scenes import FIRST, LOG, SECOND, lease, marked, record
 
 
 def window(opens, closes):

@@ -31,7 +31,7 @@ def test_exec_ends_with_the_playbook_and_the_same_command_finishes(ansible, clus
 
 def test_a_drain_does_not_outlive_its_playbook(ansible, cluster):
     block_with_budget(cluster)
-    run = ansible.start_roll()
+    run = ansible.start_roll(on_blocked="try")
     run.wait_for("waits on budget")
     workers = list(family(run.process.pid))
 
@@ -146,3 +146,23 @@ def test_a_record_that_cannot_be_read_is_refused(ansible, cluster, text, advice)
 
     assert (run.status, cluster.writes()) == (2, [])
     assert advice in run.last_failure
+
+
+def test_a_run_may_not_widen_the_limit_that_the_roll_began_with(ansible, cluster):
+    hosts = ansible.inventory(cluster.add_nodes(4))
+    assert ansible.roll(*hosts, "--limit", f"{FIRST},{SECOND},{THIRD}", max_nodes=1).status == 0
+    assert ansible.roll(*hosts, "--limit", SECOND).status == 0
+
+    refused = ansible.roll(*hosts)
+
+    assert (refused.status, ansible.start(*refused.command_after("To continue it:")).wait().status) == (2, 0)
+    assert (cluster.labelled("noderoll/done"), record(cluster)["status"]) == ([FIRST, SECOND, THIRD], "finished")
+
+
+def test_deleted_nodes_still_count_as_done(ansible, cluster):
+    cluster.add_nodes(4)
+    variables = {"exec": "kubectl delete node $KUBE_NODE_NAME", "exit_codes": "0=retired", "approval": "first"}
+
+    runs = [ansible.roll(target="all:!node-04", **variables) for _ in range(2)]
+
+    assert ([run.status for run in runs], "is finished. 3 of 3 done" in runs[1].text) == ([0, 0], True)

@@ -4,15 +4,7 @@ import pytest
 
 from tests.sandbox.control_plane import free_port
 
-from .scenes import FIRST, SECOND, THIRD, Gate, lease, marked, note, record
-
-ROLE = "noderoll.core.rolling_node_update"
-
-
-def own_play(serial=None, keywords=None, **settings):
-    variables = {f"rolling_node_update_{name}": value for name, value in settings.items()}
-    play = {"hosts": "all", "roles": [{"role": ROLE, "vars": variables}], **(keywords or {})}
-    return {**play, "serial": serial} if serial else play
+from .scenes import FIRST, ROLE, SECOND, THIRD, Gate, lease, marked, note, own_play, record
 
 
 def test_a_failed_node_is_held_its_peer_returns_and_max_fail_percentage_stops_the_play(ansible, cluster):
@@ -196,3 +188,13 @@ def test_a_play_that_skips_its_last_batch_still_finishes_the_roll(ansible, clust
 
     assert (run.status, cluster.labelled(f"noderoll/done={record(cluster)['roll_id']}")) == (0, [FIRST, SECOND])
     assert (record(cluster)["status"], marked(cluster), lease(cluster).get("holderIdentity")) == ("finished", [], None)
+
+
+def test_nodes_in_flight_in_a_later_batch_do_not_stop_the_play_for_ever(ansible, cluster):
+    nodes = cluster.add_nodes(3)
+    gate = Gate(ansible, SECOND)
+    gate.cut_off(*ansible.inventory([SECOND, FIRST, THIRD]))
+    play, referee = own_play(1, exec=gate.command), cluster.referee()
+
+    assert [ansible.play(play, *ansible.inventory(nodes)).status for _ in range(2)] == [2, 0]
+    assert (ansible.lines(), referee.catch_up().most_out) == ([SECOND, THIRD, FIRST], 1)

@@ -134,7 +134,7 @@ def test_a_node_whose_drain_fails_is_not_remediated_and_returns(ansible, cluster
     cluster.add_nodes(2)
     cluster.deploy(manifests.pod("bare", THIRD, volumes=EMPTY_DIR))
 
-    run = ansible.roll(batch=3, drain_timeout="2s", exec="echo $KUBE_NODE_NAME >> log")
+    run = ansible.roll(batch=3, on_blocked="try", drain_timeout="2s", exec="echo $KUBE_NODE_NAME >> log")
 
     assert (run.status, (ansible.folder / "log").read_text()) == (2, f"{SECOND}\n")
     assert (cluster.labelled("noderoll/done"), cluster.labelled("noderoll/failed")) == ([SECOND], [])
@@ -145,10 +145,10 @@ def test_a_node_whose_drain_fails_is_not_remediated_and_returns(ansible, cluster
 
 def test_a_missing_permission_strands_no_cordon(ansible, cluster):
     crowd_first_node(cluster, manifests.pod("bare", FIRST))
-    rules = [(group, "*", "get list watch patch") for group in ("", "policy", "storage.k8s.io")]
+    rules = [(group, "*", "get list watch patch") for group in ("", "apps", "policy", "storage.k8s.io")]
     rules += [("", "configmaps", "create"), ("coordination.k8s.io", "leases", "get create patch")]
 
-    run = ansible.roll(kubeconfig=grant(cluster, *rules), force=True)
+    run = ansible.roll(kubeconfig=grant(cluster, *rules), force=True, on_blocked="try")
 
     assert (run.status, cluster.cordoned(), marked(cluster)) == (2, [], [])
     assert "the permission to create pods/eviction is missing" in run.text
@@ -172,7 +172,7 @@ def test_a_node_returns_only_once_it_is_ready(ansible, cluster):
     cluster.set_ready(SECOND, "True")
 
     assert run.wait().status == 2
-    assert (cluster.cordoned(), cluster.labelled("noderoll/failed")) == ([FIRST], [FIRST])
+    assert (cluster.cordoned(), cluster.labelled("noderoll/failed")) == ([FIRST], [])
     assert cluster.labelled("noderoll/done") == [SECOND]
 
 

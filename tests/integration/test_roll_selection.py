@@ -90,7 +90,7 @@ def refusals():
         "every working node of the cluster out at once": {"batch": 5},
         "selector: 'pool in web' is not a label requirement": {"selector": "pool in web"},
         "node_filter: it is not JMESPath": {"node_filter": "status.["},
-        "node_filter: a Node has no field 'v1'": {"node_filter": 'status.nodeInfo.kubeletVersion != "v1"'},
+        "node_filter: it compares with a field called 'v1'": {"node_filter": 'status.nodeInfo.kubeletVersion != "v1"'},
         "there is no tasks file 'pach.yml'": {"remediation": "pach.yml"},
         "typo.yml cannot be loaded": {"remediation": "patch.yml,typo.yml"},
         "role 'nowhere' cannot be loaded": {"remediation": "role:nowhere"},
@@ -105,6 +105,7 @@ def refusals():
         },
         "before_drain: there is no tasks file 'pach.yml'": {"before_drain": "pach.yml"},
         "report: there is no folder": {"report": "nowhere/report.json"},
+        "exec: it must be text": {"exec": ["ls"]},
         "is for tasks to set": {"rolling_node_update_outcome": "success"},
         "it has no context 'prod'": {"context": "prod"},
     }

@@ -2,7 +2,7 @@
 
 import re
 
-from .scenes import FIRST, FOURTH, SECOND, THIRD, Gate, block_with_budget, lease, marked, note, record
+from .scenes import FIRST, FOURTH, SECOND, THIRD, Gate, block_with_budget, lease, marked, note, own_play, record
 
 
 def test_status_shows_each_nodes_phase_and_writes_nothing(ansible, cluster):
@@ -45,7 +45,7 @@ def test_abort_removes_our_marks_and_keeps_unsafe_nodes_out_until_they_are_relea
 
 def test_abort_returns_a_node_that_was_cut_off_in_its_drain(ansible, cluster):
     block_with_budget(cluster)
-    run = ansible.start_roll(lock_name="pool-a")
+    run = ansible.start_roll(on_blocked="try", lock_name="pool-a")
     run.wait_for("waits on budget")
     run.kill()
 
@@ -64,3 +64,18 @@ def test_rolling_back_takes_the_nodes_that_a_roll_finished(ansible, cluster):
     assert [ansible.roll(**back).status for _ in range(2)] == [0, 0]
     assert ansible.lines() == [f"{word} {name}" for word in ("upgrade", "undo") for name in (FIRST, SECOND)]
     assert (cluster.labelled("noderoll/done=upgrade"), record(cluster)["status"]) == ([], "finished")
+
+
+def test_the_advised_abort_finds_the_plays_cluster_whatever_else_the_inventory_says(ansible, cluster):
+    cluster.add_nodes(1)
+    defaults = {"module_defaults": {"group/noderoll.core.k8s": {"kubeconfig": ansible.environment.pop("KUBECONFIG")}}}
+    run = ansible.play(own_play(1, defaults, exec="false"), *ansible.inventory([FIRST]))
+    broken = ansible.inventory(
+        {FIRST: {"rolling_node_update_batch": 1}, SECOND: {"rolling_node_update_batch": 2}},
+        rolling_node_update_remediation="gone.yml",
+    )
+
+    assert (ansible.start(*run.command_after("back as they are:"), *broken).wait().status, cluster.cordoned()) == (
+        0,
+        [],
+    )

@@ -12,7 +12,8 @@ from .kubelet import Kubelets, condition
 from .referee import Referee
 from .waiting import wait_until
 
-READS = ("get", "list", "watch")
+# The last is a question, which the server does not store.
+READS = ("get", "list", "watch", "create selfsubjectaccessreviews")
 
 
 @contextlib.contextmanager
@@ -112,7 +113,14 @@ class Cluster:
         self.api.patch("nodes", name, {"spec": {"unschedulable": cordoned}})
 
     def set_ready(self, name, status):
-        self.api.patch("nodes", f"{name}/status", {"status": {"conditions": [condition("Ready", status)]}})
+        self.set_condition(name, "Ready", status)
+
+    def set_condition(self, name, kind, status):
+        others = [each for each in self.node(name)["status"]["conditions"] if each["type"] != kind]
+        self.api.patch("nodes", f"{name}/status", {"status": {"conditions": [*others, condition(kind, status)]}})
+
+    def set_boot_id(self, name, boot_id):
+        self.api.patch("nodes", f"{name}/status", {"status": {"nodeInfo": {"bootID": boot_id}}})
 
     def lose_node(self, name):
         self.kubelets.dead.add(name)
@@ -135,6 +143,9 @@ class Cluster:
 
     def pod_names(self, app=None, node=None):
         return sorted(pod["metadata"]["name"] for pod in self.pods(app, node))
+
+    def set_pod_ready(self, name, status):
+        self.patch("pods", f"{name}/status", {"status": {"conditions": [condition("Ready", status)]}})
 
     def wait_ready(self, app, count):
         def ready():

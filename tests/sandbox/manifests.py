@@ -21,6 +21,17 @@ def deployment(name, replicas, strategy=None, **pod):
     return _workload("Deployment", name, _template(name, **pod), replicas=replicas, strategy=strategy)
 
 
+def apart(name):
+    """The affinity of replicas that may not share a node."""
+    term = {"labelSelector": {"matchLabels": {"app": name}}, "topologyKey": "kubernetes.io/hostname"}
+    return {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
+
+
+def asking(**requests):
+    """Containers with these requests."""
+    return [{"name": "app", "image": "app", "resources": {"requests": requests}}]
+
+
 def stateful_set(name, replicas, **pod):
     return _workload("StatefulSet", name, _template(name, **pod), replicas=replicas, serviceName=name)
 

@@ -46,7 +46,8 @@ def explain(pod: Pod, budgets: Sequence[Budget], unready: Sequence[Pod]) -> Find
         message += f", which waits for {unready[0].full_name}, which {unready[0].trouble}"
     elif budget.forbids_all or 0 < budget.expected <= budget.desired:
         message += ", which has no room even with every pod healthy. Add a replica or relax the budget"
-    return Finding.on(pod, Kind.BUDGET.value, message, budgets=(budget,))
+    needs_a_node = any(each.unschedulable for each in unready)
+    return Finding.on(pod, Kind.BUDGET.value, message, budgets=(budget,), needs_a_node=needs_a_node)
 
 
 def _describe(budget: Budget) -> str:

@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence, Set
 from dataclasses import dataclass
 
-from .._kube.objects import Budget, Pod
+from .._kube.objects import TEMPLATE_HASH_LABEL, Budget, Pod
 from .findings import Finding
 from .options import DrainOptions
 from .snapshot import Family, Snapshot
 
 HANDOVER_ANNOTATION = "noderoll/handover"
-TEMPLATE_HASH_LABEL = "pod-template-hash"
 
 # The scheduler tries a pod again just after an old one has gone, so its "no" needs a moment to be final.
 _SCHEDULER_SECONDS = 3
@@ -48,7 +47,7 @@ def care_for(
     if HANDOVER_ANNOTATION in pod.annotations and workload.replicas:
         return Care(hold=Finding.on(pod, "handover", waiting))
     if options.handover and workload.replicas == 1 and workload.owner.kind == "Deployment":
-        if obstacle := _handover_obstacle(pod, family, snapshot):
+        if obstacle := handover_obstacle(pod, family, snapshot):
             return Care(warning=f"No handover for {workload}: {obstacle}.")
         return Care(hold=Finding.on(pod, "handover", waiting), hand_over=True)
     if not options.keep_one or budgets or workload.replicas < 2:
@@ -77,7 +76,7 @@ def _is_stranded(others: Sequence[Pod], leaving: Set[str], now: float) -> bool:
     return bool(coming) and all(pod.unschedulable for pod in coming) and not making_room
 
 
-def _handover_obstacle(pod: Pod, family: Family, snapshot: Snapshot) -> str:
+def handover_obstacle(pod: Pod, family: Family, snapshot: Snapshot) -> str:
     if family.workload.forbids_surge:
         return f"it has {family.workload.forbids_surge}, so two copies must not run"
     for claim in snapshot.claims_of(pod):

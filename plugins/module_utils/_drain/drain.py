@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from .._errors import NoderollError, counted, listing
 from .._kube.client import Client
-from .._kube.objects import Node
+from .._kube.objects import Node, Pod
 from .._kube.watch import Inbox
 from .._progress import Progress
 from .assessor import Assessor
@@ -22,6 +22,7 @@ from .options import DrainOptions
 from .outcome import NodeOutcome, Outcome
 from .replies import Reply
 from .step import Step, refusals
+from .verdicts import Action, judge
 from .view import View
 
 # Only retries and the deadline need the tick. It makes no request.
@@ -50,6 +51,17 @@ class Drain:
     def node(self, name: str) -> Node | None:
         return self._view.node(name)
 
+    def pods_to_evict(self) -> list[Pod]:
+        snapshot = self._view.snapshot(self._active)
+        return [
+            pod
+            for pod in snapshot.pods
+            if judge(pod, self._options, snapshot.missing_daemon_sets).action is Action.EVICT
+        ]
+
+    def pods(self, name: str) -> list[Pod]:
+        return self._view.pods(name)
+
     def refuse(self) -> list[str]:
         """Set aside the nodes that cannot be drained as they are, and return their names."""
         for finding in refusals(self._view.snapshot(self._active), self._options):
@@ -61,13 +73,16 @@ class Drain:
     def set_aside(self, names: Sequence[str]) -> None:
         self._active = [name for name in self._active if name not in names]
 
-    def run(self, wait: bool = True) -> None:
-        """Empty the nodes, or make one pass over them. Whatever stops that is recorded in the outcome."""
+    def run(self, wait: bool = True, yields: bool = False) -> None:
+        """Empty the nodes, or make one pass over them. Whatever stops that is recorded in the outcome.
+
+        A caller that `yields` will take fewer nodes at a time if they keep each other from draining.
+        """
         started = list(self._active)
         try:
             with contextlib.closing(self._evictor):
                 if wait:
-                    self._until_drained()
+                    self._until_drained(yields)
                 else:
                     self._one_pass()
             if not self.outcome.total(self._active).drained:
@@ -99,11 +114,15 @@ class Drain:
         for node in self.outcome.nodes.values():
             node.drained = not node.blockers and not node.evicted
 
-    def _until_drained(self) -> None:
+    def _until_drained(self, yields: bool) -> None:
         evicted, moved_at = 0, time.monotonic()
         while True:
             blockers = self._advance(explain=time.monotonic() > moved_at + _STALLED_SECONDS)
             if (not blockers and self._conclude(last_look=False)) or not self._client.time_left:
+                return
+            stuck = {each.node for each in blockers if each.needs_a_node}
+            if yields and len(self._active) > 1 and blockers and stuck == {each.node for each in blockers}:
+                self.outcome.deadlocked = sorted(stuck)
                 return
             if evicted != len(self._ledger.evicted):
                 evicted, moved_at = len(self._ledger.evicted), time.monotonic()

@@ -7,10 +7,9 @@ import time
 from collections.abc import Collection
 
 from .._kube.client import Client
-from .._kube.objects import Budget, Json, Owner, Pod, Workload
+from .._kube.objects import TEMPLATE_HASH_LABEL, Budget, Json, Owner, Pod, Workload
 from .._kube.resources import PODS, REPLICATED
 from .._kube.watch import Inbox, Watch
-from .continuity import TEMPLATE_HASH_LABEL
 from .snapshot import Family
 
 _PAGE_SIZE = 100

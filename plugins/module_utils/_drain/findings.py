@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from .._errors import counted, listing
@@ -22,10 +22,17 @@ class Finding:
     option: str = ""
     budgets: tuple[Budget, ...] = ()
     final: bool = False  # Waiting will not help.
+    needs_a_node: bool = False  # It waits for a pod that has nowhere to go.
 
     @classmethod
     def on(cls, pod: Pod, reason: str, message: str, **details: Any) -> Finding:
         return cls(pod.node, pod.full_name, reason, message, **details)
+
+    @classmethod
+    def from_json(cls, fields: Mapping[str, Any]) -> Finding:
+        """For reporting. Its budgets lose their selectors."""
+        budgets = tuple(replace(Budget(**budget), selector=None) for budget in fields["budgets"])
+        return cls(**{**fields, "budgets": budgets})
 
     @property
     def advice(self) -> str:
@@ -59,7 +66,7 @@ def grouped(findings: Iterable[Finding], most: int = _MOST_GROUPS, named: bool =
 
 
 def _subject(members: Sequence[Finding], named: bool) -> str:
-    names = list(dict.fromkeys(each.pod or f"node {each.node}" for each in members))
+    names = list(dict.fromkeys(each.pod or (f"node {each.node}" if each.node else "the account") for each in members))
     if len(names) == 1:
         return names[0]
     return f"each of {listing(names, _MOST_NAMES)}" if named else f"each of {len(names)} pods"

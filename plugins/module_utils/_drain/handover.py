@@ -10,10 +10,10 @@ from __future__ import annotations
 from typing import Callable
 
 from .._kube.client import Client
-from .._kube.objects import Json, Pod, Workload
+from .._kube.objects import TEMPLATE_HASH_LABEL, Json, Pod, Workload
 from .._kube.resources import PODS, pods_on
 from .._stored import dump_stored, load_stored
-from .continuity import HANDOVER_ANNOTATION, TEMPLATE_HASH_LABEL
+from .continuity import HANDOVER_ANNOTATION
 
 
 def hand_over(client: Client, pod: Pod, deployment: Workload) -> None:

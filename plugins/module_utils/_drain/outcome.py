@@ -36,6 +36,7 @@ class Outcome:
     nodes: dict[str, NodeOutcome]
     timeout: float
     warnings: list[str] = field(default_factory=list)
+    deadlocked: list[str] = field(default_factory=list)  # They wait for a pod that needs one of the nodes back.
     error: str = ""  # What ended the drain for all nodes, such as a missing permission.
 
     def total(self, names: Iterable[str]) -> NodeOutcome:

@@ -99,6 +99,21 @@ class Client:
             else:
                 return
 
+    def discover(self, api: str) -> list[Json]:
+        """The resources of one API group and version, if the server has it."""
+        try:
+            reply = self._transport.request(f"read {api}", "GET", f"/{api}")
+        except (ApiError, Unreachable) as error:
+            # For a group that it lacks, the server's 404 is not a Status, and would be taken for an outage.
+            if getattr(error, "status", 0) == 404:
+                return []
+            reply = self.get(Ref(api, "")) or {}
+        return list(reply.get("resources", ()))
+
+    def review(self, ref: Ref, body: Json) -> Json:
+        """Ask a question that the server takes as a POST, and does not store."""
+        return self._persist(lambda: self._transport.request(f"create {ref}", "POST", ref.url(), body))
+
     def write_once(self, action: str, method: str, ref: Ref, body: Json, manager: str = "") -> Json:
         """For a write that is not safe to repeat without a fresh look."""
         reply = self._transport.request(action, method, ref.url(fieldManager=manager), body)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from .selectors import Selector
 from .syntax import parse_timestamp
@@ -14,6 +14,9 @@ Json = dict[str, Any]
 _CONTROL_PLANE_LABELS = {f"node-role.kubernetes.io/{role}" for role in ("control-plane", "master", "etcd")}
 _REMOVAL_TAINTS = {"ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "karpenter.sh/disruption"}
 _ADDRESS_TYPES = ("InternalIP", "ExternalIP", "InternalDNS", "ExternalDNS", "Hostname")
+_ILLS = ("MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable")
+_BUILT_IN_APIS = ("v1", "apps/v1", "batch/v1")
+TEMPLATE_HASH_LABEL = "pod-template-hash"
 _CRITICAL_PRIORITY = 2_000_000_000
 _CORDON_TAINT = "node.kubernetes.io/unschedulable"
 # Volumes that are written into a pod's spec and attach to one node at a time.
@@ -55,6 +58,22 @@ class Owner:
         return None
 
 
+class Lineage(NamedTuple):
+    """The workload that a pod belongs to. For a Deployment's pod that is the Deployment, not the ReplicaSet."""
+
+    api_version: str
+    kind: str
+    namespace: str
+    name: str
+
+    @property
+    def is_custom(self) -> bool:
+        return self.api_version not in _BUILT_IN_APIS
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.namespace}/{self.name}"
+
+
 @dataclass(frozen=True)
 class Node:
     name: str
@@ -68,6 +87,9 @@ class Node:
     cordoned: bool = False
     cordoned_by: str = ""  # The field manager, where the server has recorded one.
     ready_status: str = "True"
+    ills: tuple[str, ...] = ()  # The pressure and network conditions that hold.
+    boot_id: str = ""
+    allocatable: Mapping[str, str] = field(default_factory=dict)
     addresses: tuple[tuple[str, str], ...] = ()
     volumes_attached: tuple[str, ...] = ()
     volumes_in_use: tuple[str, ...] = ()
@@ -87,6 +109,9 @@ class Node:
             cordoned=spec.get("unschedulable", False),
             cordoned_by=_writer_of(metadata, "unschedulable"),
             ready_status=_condition(status, "Ready").get("status", "Unknown"),
+            ills=tuple(kind for kind in _ILLS if _condition(status, kind).get("status") == "True"),
+            boot_id=status.get("nodeInfo", {}).get("bootID", ""),
+            allocatable=status.get("allocatable", {}),
             addresses=tuple((each["type"], each["address"]) for each in status.get("addresses", ())),
             volumes_attached=tuple(each["name"] for each in status.get("volumesAttached", ())),
             volumes_in_use=tuple(status.get("volumesInUse", ())),
@@ -130,6 +155,9 @@ class Pod:
     controller: Owner | None = None
     phase: str = "Running"
     ready: bool = True
+    ready_since: float = 0  # Or not Ready since.
+    restarts: int = 0
+    runs_to_completion: bool = False
     unschedulable: bool = False
     trouble: str = ""  # Why it is not Ready.
     deletion_due: float | None = None  # The end of its grace period.
@@ -145,7 +173,7 @@ class Pod:
     @classmethod
     def from_api(cls, item: Json) -> Pod:
         metadata, spec, status = item["metadata"], item["spec"], item.get("status", {})
-        volumes = spec.get("volumes", ())
+        volumes, ready = spec.get("volumes", ()), _condition(status, "Ready")
         pinned = bool(_writer_of(metadata, "nodeName"))  # A binding by the scheduler records no writer.
         nominated = status.get("nominatedNodeName")  # The scheduler is making room for it.
         return cls(
@@ -158,7 +186,10 @@ class Pod:
             annotations=metadata.get("annotations", {}),
             controller=Owner.controller_of(item),
             phase=status.get("phase", "Pending"),
-            ready=_condition(status, "Ready").get("status") == "True",
+            ready=ready.get("status") == "True",
+            ready_since=parse_timestamp(ready["lastTransitionTime"]) if ready.get("lastTransitionTime") else 0,
+            restarts=sum(each.get("restartCount", 0) for each in status.get("containerStatuses", ())),
+            runs_to_completion=spec.get("restartPolicy", "Always") != "Always",
             unschedulable=_condition(status, "PodScheduled").get("reason") == "Unschedulable" and not nominated,
             trouble=_trouble(spec, status),
             deletion_due=parse_timestamp(metadata["deletionTimestamp"]) if "deletionTimestamp" in metadata else None,
@@ -177,6 +208,18 @@ class Pod:
     @property
     def full_name(self) -> str:
         return f"{self.namespace}/{self.name}"
+
+    @property
+    def lineage(self) -> Lineage | None:
+        owner, suffix = self.controller, f"-{self.labels.get(TEMPLATE_HASH_LABEL)}"
+        if owner and owner.kind == "ReplicaSet" and owner.name.endswith(suffix):
+            return Lineage(owner.api_version, "Deployment", self.namespace, owner.name.removesuffix(suffix))
+        return Lineage(owner.api_version, owner.kind, self.namespace, owner.name) if owner else None
+
+    @property
+    def is_daemon(self) -> bool:
+        """Whether it belongs to its node: a DaemonSet's pod, or a static one."""
+        return bool(self.controller and self.controller.kind in ("DaemonSet", "Node"))
 
     @property
     def terminating(self) -> bool:
@@ -229,6 +272,7 @@ class Budget:
     stale: bool = False
     lets_unready_go: bool = False
     forbids_all: bool = False  # Written so that no number of replicas would make room.
+    has_owner: bool = False
 
     @classmethod
     def from_api(cls, item: Json) -> Budget:
@@ -245,7 +289,13 @@ class Budget:
             stale=status.get("observedGeneration", 0) < metadata.get("generation", 0),
             lets_unready_go=spec.get("unhealthyPodEvictionPolicy") == "AlwaysAllow",
             forbids_all=spec.get("maxUnavailable") in (0, "0%") or spec.get("minAvailable") == "100%",
+            has_owner=bool(metadata.get("ownerReferences")),
         )
+
+    @property
+    def room(self) -> int:
+        """How many of its pods may be away at once, when all are healthy."""
+        return 0 if self.forbids_all else max(0, self.expected - self.desired)
 
     @property
     def full_name(self) -> str:
@@ -264,6 +314,9 @@ class Workload:
     selector: Selector
     replicas: int
     forbids_surge: str = ""  # The setting that says that an extra copy must not run.
+    available: int = 0
+    min_ready_seconds: int = 0
+    controller: Owner | None = None
 
     @classmethod
     def from_api(cls, item: Json) -> Workload:
@@ -277,10 +330,17 @@ class Workload:
             selector=Selector.from_api(selector),
             replicas=0 if "deletionTimestamp" in metadata else spec.get("replicas", 1),
             forbids_surge="the Recreate strategy" if strategy.get("type") == "Recreate" else no_surge,
+            available=item.get("status", {}).get("availableReplicas", 0),
+            min_ready_seconds=spec.get("minReadySeconds", 0),
+            controller=Owner.controller_of(item),
         )
 
+    @property
+    def lineage(self) -> Lineage:
+        return Lineage(self.owner.api_version, self.owner.kind, self.namespace, self.owner.name)
+
     def __str__(self) -> str:
-        return f"{self.owner.kind} {self.namespace}/{self.owner.name}"
+        return str(self.lineage)
 
 
 @dataclass(frozen=True)

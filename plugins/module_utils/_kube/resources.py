@@ -18,6 +18,10 @@ class Ref:
     labels: str = ""
     fields: str = ""
 
+    @property
+    def group(self) -> str:
+        return self.api.split("/")[1] if self.api.startswith("apis/") else ""
+
     def named(self, name: str, namespace: str = "", subresource: str = "") -> Ref:
         return replace(self, name=name, namespace=namespace, subresource=subresource)
 
@@ -29,11 +33,11 @@ class Ref:
         parts = (quote(part, safe="") for part in (*scope, self.plural, self.name, self.subresource) if part)
         query.update(labelSelector=self.labels, fieldSelector=self.fields)
         parameters = urlencode({key: value for key, value in query.items() if value})
-        return f"/{self.api}/{'/'.join(parts)}" + (f"?{parameters}" if parameters else "")
+        return "/".join(["", self.api, *parts]) + (f"?{parameters}" if parameters else "")
 
     def __str__(self) -> str:
         if not self.name:
-            return self.plural
+            return self.plural or self.api
         return (
             f"{self.plural[:-1]} {self.namespace}/{self.name}" if self.namespace else f"{self.plural[:-1]} {self.name}"
         )
@@ -44,6 +48,8 @@ PODS = Ref("api/v1", "pods")
 CONFIG_MAPS = Ref("api/v1", "configmaps")
 LEASES = Ref("apis/coordination.k8s.io/v1", "leases")
 CLAIMS = Ref("api/v1", "persistentvolumeclaims")
+VOLUMES = Ref("api/v1", "persistentvolumes")
+ACCESS_REVIEWS = Ref("apis/authorization.k8s.io/v1", "selfsubjectaccessreviews")
 BUDGETS = Ref("apis/policy/v1", "poddisruptionbudgets")
 ATTACHMENTS = Ref("apis/storage.k8s.io/v1", "volumeattachments")
 DAEMON_SETS = Ref("apis/apps/v1", "daemonsets")

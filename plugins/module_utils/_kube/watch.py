@@ -108,6 +108,7 @@ class Mirror(Generic[T]):
     def __init__(self, client: Client, inbox: Inbox, ref: Ref, parse: Callable[[Json], T | None]) -> None:
         self._client, self._inbox, self._ref, self._parse = client, inbox, ref, parse
         self._objects: dict[str, T] = {}
+        self.on_change: Callable[[T | None], object] = lambda _parsed: None  # It hears None of one that has gone.
         self._version = ""
         self._watch: Watch | None = None
         self.refresh()
@@ -136,3 +137,4 @@ class Mirror(Generic[T]):
             self._objects[item["metadata"]["uid"]] = parsed
         else:
             self._objects.pop(item["metadata"]["uid"], None)
+        self.on_change(parsed)

@@ -3,22 +3,31 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Mapping
+import math
+import time
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 
 from .._drain.handover import take_back
 from .._errors import listing
+from .._kube.client import Client
 from .._kube.nodes import mirror_node
-from .._kube.objects import Json, Node
-from .._kube.watch import Inbox
+from .._kube.objects import Json, Node, Pod
+from .._kube.resources import pods_on
+from .._kube.watch import Inbox, Mirror
 from .._progress import Progress
 from .._values import format_duration
-from .lock import Lock
+from . import health
+from .health import Portrait
 from .marker import Marker, Report
 from .marks import UNSAFE, Phase, phase_of
 from .outcomes import RETIRED, Outcome, Verdict
 from .record import Record, RecordStore
+
+_TICK_SECONDS = 0.25
+# After a reboot, a kubelet corrects the old status of its pods within a second or two.
+_DOUBT_SECONDS = 10
 
 
 class Arrival:
@@ -27,9 +36,9 @@ class Arrival:
         self._client, self._settings = marker.client, marker.settings
         self._report = report or Report()
 
-    def settle(self, verdicts: Mapping[str, Json]) -> Json:
-        """Hold the nodes whose outcome says so, and return each other one as soon as it is Ready."""
-        Lock(self._client, self._settings.home).renew(self._marker.run)
+    def settle(self, verdicts: Mapping[str, Json], clues: Mapping[str, Json]) -> Json:
+        """Hold the nodes whose outcome says so, and return each other one as soon as it is well."""
+        self._marker.confirm_lock()
         judged = {name: Verdict.from_json(verdict) for name, verdict in verdicts.items()}
         self._remember([name for name, verdict in judged.items() if verdict.outcome is not Outcome.SUCCESS])
         for name, verdict in judged.items():
@@ -37,18 +46,21 @@ class Arrival:
                 self._retire(name, verdict)
             elif verdict.outcome.holds:
                 self._hold(name, verdict)
-        late = self._return_when_ready(
-            {name: verdict for name, verdict in judged.items() if not (verdict.retired or verdict.outcome.holds)}
-        )
+        coming = {name: verdict for name, verdict in judged.items() if not (verdict.retired or verdict.outcome.holds)}
+        late = self._return_when_well(coming, clues)
         self._client.allow(self._settings.health_timeout)
         self._remember(list(late))
         for name, why in late.items():
-            outcome = self._settings.on_failure if judged[name].outcome is Outcome.SUCCESS else judged[name].outcome
-            self._hold(name, judged[name].but(why, outcome.held))
+            # With no fail label of its own making, the gate leaves a roll that the same command can continue.
+            outcome = Outcome.FAIL_HOLD if judged[name].outcome is Outcome.FAIL_RETURN else Outcome.RETRY_HOLD
+            self._hold(name, judged[name].but(why, outcome))
+            self._report.unwell.append(name)
         return {"report": asdict(self._report)}
 
     def give_back(self, reasons: Mapping[str, str]) -> Json:
         """Undo the claim on nodes that were not remediated. One with no reason has not failed."""
+        if reasons:
+            self._marker.confirm_lock()
         for name, why in reasons.items():
             with self._report.about(name):
                 if not self._marker.edit_ours(name, partial(self._given_back, why)):
@@ -56,8 +68,15 @@ class Arrival:
         self._report.returning = list(dict.fromkeys(self._report.returning))
         return {"report": asdict(self._report)}
 
+    def note_bastion(self, host: str) -> Json:
+        self._marker.confirm_lock()
+        store = RecordStore(self._client, self._settings.home)
+        store.edit(lambda record: record and replace(record, bastions=sorted({*record.bastions, host})))
+        return {}
+
     def finish(self, outcomes: Mapping[str, str]) -> Json:
         """Label the nodes whose hook after_return has run."""
+        self._marker.confirm_lock()
         for name, outcome in outcomes.items():
             with self._report.about(name):
                 self._marker.edit_ours(name, partial(self._marker.finished, outcome=outcome))
@@ -76,29 +95,30 @@ class Arrival:
         self._note_return(node.name)
         return self._marker.returned(node, "")
 
-    def _return_when_ready(self, verdicts: Mapping[str, Verdict]) -> dict[str, str]:
+    def _return_when_well(self, verdicts: Mapping[str, Verdict], clues: Mapping[str, Json]) -> dict[str, str]:
         """Return the nodes that did not make it, each with the reason."""
+        excused = RecordStore(self._client, self._settings.home).require().unchecked if verdicts else {}
         with contextlib.closing(Inbox()) as inbox:
-            waiting = {name: mirror_node(self._client, inbox, name) for name in verdicts}
+            watches = {
+                name: _NodeWatch(self._client, inbox, name, excused.get(name, ()), **clues[name]) for name in verdicts
+            }
             while True:
-                for name in [name for name, mirror in waiting.items() if any(node.ready for node in mirror)]:
-                    if self._return(name, verdicts[name]):
-                        del waiting[name]
-                gone = [name for name, mirror in waiting.items() if not list(mirror)]
-                if not waiting or not self._client.time_left:
+                complaints = {name: watch.complaints() for name, watch in watches.items()}
+                for name in complaints:
+                    if not complaints[name] and self._return(name, verdicts[name]):
+                        del watches[name]
+                if not watches or not self._client.time_left:
                     break
-                deleted = f" (deleted: {listing(gone)})" if gone else ""
-                self._progress.status = f"Waiting for {listing(waiting)} to be Ready{deleted}"
-                for mirror in waiting.values():
-                    mirror.follow()
-                inbox.process(self._client.time_left)
-        within = f"within the health_timeout of {format_duration(self._settings.health_timeout)}"
-        hint = f"If it was meant to go, choose the outcome {RETIRED}."
+                first = listing((each for name in watches for each in complaints[name]), 3)
+                self._progress.status = f"Waiting for {listing(watches)} to be Ready: {first}"
+                for watch in watches.values():
+                    watch.follow()
+                inbox.process(min(_TICK_SECONDS, self._client.time_left))
+        within = f"It was not well within the health_timeout of {format_duration(self._settings.health_timeout)}"
         return {
-            name: f"Its Node was deleted, and did not come back {within}. {hint}"
-            if name in gone
-            else f"It was not Ready {within}. {hint}"
-            for name in waiting
+            name: f"{within}: {listing(complaints[name])}."
+            + f" If it was meant to go, choose the outcome {RETIRED}." * watch.is_away
+            for name, watch in watches.items()
         }
 
     def _return(self, name: str, verdict: Verdict) -> bool:
@@ -133,3 +153,32 @@ class Arrival:
 
         if names:
             RecordStore(self._client, self._settings.home).edit(change)
+
+
+class _NodeWatch:
+    def __init__(
+        self, client: Client, inbox: Inbox, name: str, excused: Sequence[str], portrait: Json, host_boot_id: str
+    ) -> None:
+        self._name, self._excused, self._before, self._host_boot_id = name, excused, Portrait(**portrait), host_boot_id
+        self._node = mirror_node(client, inbox, name)
+        self._pods = Mirror(client, inbox, pods_on(name), Pod.from_api)
+        self._sound_since = math.inf
+
+    @property
+    def is_away(self) -> bool:
+        return self._host_boot_id == health.ANY_NEW_BOOT or not any(node.ready for node in self._node)
+
+    def follow(self) -> None:
+        self._node.follow()
+        self._pods.follow()
+
+    def complaints(self) -> list[str]:
+        node = next(iter(self._node), None)
+        if not node:
+            return [f"node {self._name} was deleted, and has not registered again"]
+        found = health.boot_complaints(node, self._before, self._host_boot_id) or health.node_complaints(
+            node, self._pods, self._excused
+        )
+        self._sound_since = math.inf if found else min(self._sound_since, time.monotonic())
+        is_early = time.monotonic() < self._sound_since + _DOUBT_SECONDS
+        return found or (health.doubts(node, self._pods, self._before) if is_early else [])

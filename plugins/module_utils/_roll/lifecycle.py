@@ -18,8 +18,8 @@ from .lock import Holder, Lock, LockLost
 from .marker import Marker
 from .marks import UNSAFE, Phase
 from .outcomes import Outcome
-from .plan import reason_to_pass_over
 from .record import Record, RecordStore, Status
+from .roster import reason_to_pass_over
 
 _RENEWALS_A_LEASE = 4
 
@@ -74,12 +74,12 @@ class Lifecycle:
                 self._marker.edit(item["metadata"]["name"], change, item)
         return {}
 
-    def close(self, status: str, reason: str, succeeded: Sequence[str]) -> Json:
+    def close(self, status: str, reason: str, succeeded: Sequence[str], done: int) -> Json:
         def change(record: Record | None) -> Record | None:
             if not record or record.run != self._marker.run:
                 return None
             troubled = sorted(set(record.troubled) - set(succeeded))
-            return replace(record, status=status, reason=reason, troubled=troubled)
+            return replace(record, status=status, reason=reason, troubled=troubled, done=max(done, record.done))
 
         self._lock.renew(self._marker.run)
         out = self._tidy()
@@ -112,26 +112,27 @@ class Lifecycle:
             self._lock.release(self._marker.run)
         return {}
 
-    def _tidy(self, sparing: Collection[str] = ()) -> list[str]:
-        """Take our marks off each node that is fit to serve, and return those that stay out."""
+    def _tidy(self, sparing: Collection[str] = ()) -> dict[str, str]:
+        """Take our marks off each node that is fit to serve, and return the phase of each of the others."""
         # Where a hook has to put a node back, only a batch can.
         fit = (
             [Phase.WAITING]
             if "after_return" in self._settings.hooks
             else [Phase.WAITING, Phase.LEAVING, Phase.DRAINING]
         )
-        out = set()
+        out: dict[str, str] = {}
 
         def change(node: Node) -> Node:
-            if marks.phase_of(node) in (None, *fit):
+            phase = marks.phase_of(node)
+            if not phase or phase in fit:
                 return self._let_go(node)
-            out.add(node.name)
+            out[node.name] = phase.value
             return node
 
         for item in self._marked():
             if item["metadata"]["name"] not in sparing:
                 self._marker.edit(item["metadata"]["name"], change, item)
-        return sorted(out)
+        return out
 
     def _let_go(self, node: Node) -> Node:
         if not marks.is_marked(node, str(self._settings.home)):

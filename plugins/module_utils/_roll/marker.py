@@ -12,6 +12,7 @@ from .._kube.client import Client
 from .._kube.objects import Json, Node
 from .._kube.resources import NODES
 from . import marks
+from .lock import Lock
 from .marks import Mark, Phase
 from .outcomes import Outcome, Verdict
 from .settings import Settings
@@ -25,6 +26,9 @@ class Report:
     passed_over: dict[str, str] = field(default_factory=dict)
     verdicts: dict[str, Verdict] = field(default_factory=dict)
     returning: list[str] = field(default_factory=list)  # In service, and waiting for the hook after_return.
+    deferred: list[str] = field(default_factory=list)  # Given back, because a peer's pods need them.
+    portraits: dict[str, Json] = field(default_factory=dict)
+    unwell: list[str] = field(default_factory=list)  # Held, because they did not pass their gate.
     errors: dict[str, str] = field(default_factory=dict)
     blockers: list[dict[str, Any]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -68,6 +72,10 @@ class Marker:
             return change(node)
 
         return self.edit(name, guarded)
+
+    def confirm_lock(self) -> None:
+        """After each wait, and before the writes that follow it."""
+        Lock(self.client, self.settings.home).renew(self.run)
 
     def in_phase(self, node: Node, phase: Phase, outcome: str = "") -> Node:
         settings = self.settings

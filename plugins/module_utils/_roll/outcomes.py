@@ -26,11 +26,6 @@ class Outcome(str, enum.Enum):
     def retries(self) -> bool:
         return self in (Outcome.RETRY_RETURN, Outcome.RETRY_HOLD)
 
-    @property
-    def held(self) -> Outcome:
-        """The same failure, for a node that cannot return."""
-        return Outcome.RETRY_HOLD if self.retries else Outcome.FAIL_HOLD
-
 
 # A success after which the node is not to come back: it was powered off or deleted on purpose.
 RETIRED = "retired"

@@ -6,6 +6,7 @@ import enum
 from dataclasses import asdict, dataclass, field
 from typing import Callable
 
+from .._errors import NoderollError
 from .._kube.client import Client
 from .._kube.objects import Json
 from .._kube.resources import CONFIG_MAPS
@@ -31,15 +32,22 @@ class Record:
     roll_id: str
     work: Json  # The remediation's items, and a digest of exec.
     selection: Json  # The settings that say which nodes are in the roll.
-    scope: str = ""  # The hosts that the run could see: its --limit, and the `hosts` of a user's play.
+    limit: str = ""
+    play_hosts: str = ""  # The pattern of a user's own play.
     status: str = Status.RUNNING.value
     reason: str = ""
     run: str = ""
     started: str = ""
     newest_node: int = 0  # When it was created. Later ones are not in the roll.
     total: int = 0
+    done: int = 0  # When the last run closed.
     # Nodes that ended without success. Their remediation may have changed what they were selected by.
     troubled: list[str] = field(default_factory=list)
+    bastions: list[str] = field(default_factory=list)  # Those that are done. They have no Node to label.
+    baseline: Json = field(default_factory=dict)  # What was broken before the roll.
+    # Until the gate after their batch has passed: the workloads that lost a pod, and each node's earlier ailments.
+    debts: list[Json] = field(default_factory=list)
+    unchecked: dict[str, list[str]] = field(default_factory=dict)
 
     @property
     def is_closed(self) -> bool:
@@ -54,7 +62,12 @@ class RecordStore:
     def read(self) -> tuple[Record | None, bool]:
         """Return the record, and whether the operator has asked for a pause."""
         item = self._client.get(self._ref) or {}
-        return self._parse(item), PAUSE in item.get("metadata", {}).get("annotations", {})
+        return self._parse(item), item.get("metadata", {}).get("annotations", {}).get(PAUSE, "false").lower() != "false"
+
+    def require(self) -> Record:
+        if not (record := self.read()[0]):
+            raise NoderollError(f"The {self._ref} has been removed. To continue its roll, run again with the roll_id.")
+        return record
 
     def edit(self, change: Callable[[Record | None], Record | None]) -> Record | None:
         """Store and return what `change` makes of the record. None leaves it as it is."""
@@ -82,4 +95,4 @@ class RecordStore:
 
 
 def pause_command(home: Home, lift: bool = False) -> str:
-    return f"kubectl -n {home.namespace} annotate configmap {home.name} {PAUSE}{'-' if lift else '=true'}"
+    return f"kubectl -n {home.namespace} annotate configmap {home.name} {PAUSE}{'-' if lift else '=true --overwrite'}"

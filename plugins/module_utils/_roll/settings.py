@@ -12,7 +12,7 @@ from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from .._drain import options as drain
 from .._errors import InputError, reading, suggestion
 from .._kube.selectors import Selector, parse_selector
-from .._kube.syntax import parse_dns_label, parse_label_value, parse_pairs
+from .._kube.syntax import parse_dns_label, parse_key, parse_label_value, parse_pairs
 from .._values import (
     Size,
     option_names,
@@ -25,12 +25,16 @@ from .._values import (
     parse_timeout,
     parse_whole_number,
 )
-from .node_filter import NodeFilter
+from .checks import Check, parse_checks
+from .expression import Expression, parse_node_filter
 from .outcomes import EXIT_CODES, FAILURES, Outcome, parse_exit_codes
 from .window import Window, parse_window
 
 PREFIX = "rolling_node_update_"
 HOOKS = ("before_roll", "before_drain", "after_return", "on_node_failure", "after_roll")
+TASKS_FILES = (*HOOKS, "health_tasks")
+# Those that say where the cluster and the roll's state are.
+LOCATION = ("kubeconfig", "context", "lock_name", "state_namespace", "api_host", "api_python", "api_become")
 _MOST_ATTEMPTS = 10
 _LOCK_SECONDS, _SHORTEST_LOCK_SECONDS = 60, 3
 # Nothing renews the lease between steps where the cluster is called from another host.
@@ -41,6 +45,12 @@ DEFAULTS: dict[str, Any] = {
     "batch": "1",
     "max_fail": "0",
     "retry_failed": False,
+    "max_unavailable": None,
+    "on_blocked": "stop",
+    "bastions": None,
+    "pool_label": None,
+    "pools": None,
+    "one_zone": False,
     "target": "all",
     "selector": None,
     "node_filter": None,
@@ -55,6 +65,10 @@ DEFAULTS: dict[str, Any] = {
     "fail_label": None,
     "drain_timeout": "15m",
     "health_timeout": "15m",
+    "soak": None,
+    "health_checks": None,
+    "health_tasks": None,
+    "accept_damage": False,
     "drain_options": None,
     "delete_emptydir_data": False,
     "force": False,
@@ -130,11 +144,19 @@ class Settings:
     batch: tuple[Size, ...]
     max_fail: Size
     retry_failed: bool
+    max_unavailable: Size | None
+    on_blocked: str
+    pool_label: str
+    pools: Mapping[str, tuple[Size, ...]]  # Each one's batch, in the order in which they go.
+    one_zone: bool
+    soak: float
+    health_checks: tuple[Check, ...]
+    accept_damage: bool
     exit_codes: Mapping[int, str]
     on_failure: Outcome
     max_attempts: int
     selector: Selector
-    node_filter: NodeFilter | None
+    node_filter: Expression | None
     success_label: Label
     fail_label: Label
     drain: drain.DrainOptions
@@ -152,6 +174,14 @@ class Settings:
     lock_duration: float
     api_become: bool
     is_rehearsal: bool
+
+    @property
+    def means_all_at_once(self) -> bool:
+        return self.allow_all_at_once or any(size.is_everything for size in self.batch)
+
+    def most_unavailable(self, size: int) -> int:
+        """0 where there is no cap."""
+        return max(1, self.max_unavailable.of(size)) if self.max_unavailable else 0
 
 
 def parse_settings(given: Mapping[str, Any]) -> Settings:
@@ -175,17 +205,27 @@ def parse_settings(given: Mapping[str, Any]) -> Settings:
     }
     with reading("drain_options"):
         drain_options = _parse_drain_options(given.get("drain_options", {}), drain_defaults)
+    if "pools" in given and "pool_label" not in given:
+        raise InputError("pools: set pool_label too, to the label whose values name the pools.")
     remote = given.get("api_host", "localhost") != "localhost"
     return Settings(
         roll_id=roll_id,
-        batch=read("batch", parse_ramp),
+        batch=(batch := read("batch", parse_ramp)),
+        max_unavailable=read("max_unavailable", _parse_cap),
+        on_blocked=read("on_blocked", partial(parse_choice, choices=("stop", "skip", "try"))),
+        pool_label=read("pool_label", parse_key, ""),
+        pools=read("pools", partial(_parse_pools, batch=batch), {}),
+        one_zone=read("one_zone", parse_bool),
+        soak=read("soak", parse_duration, 0),
+        health_checks=read("health_checks", parse_checks, ()),
+        accept_damage=read("accept_damage", parse_bool),
         max_fail=read("max_fail", parse_size),
         retry_failed=read("retry_failed", parse_bool),
         exit_codes=read("exit_codes", parse_exit_codes, EXIT_CODES),
         on_failure=Outcome(read("on_failure", partial(parse_choice, choices=FAILURES))),
         max_attempts=read("max_attempts", partial(parse_whole_number, least=1, most=_MOST_ATTEMPTS)),
         selector=read("selector", parse_selector, Selector()),
-        node_filter=read("node_filter", NodeFilter),
+        node_filter=read("node_filter", parse_node_filter),
         success_label=success_label,
         fail_label=fail_label,
         drain=drain_options,
@@ -198,7 +238,7 @@ def parse_settings(given: Mapping[str, Any]) -> Settings:
         hooks=frozenset(name for name in HOOKS if name in given),
         ignorable_hooks=read("ignorable_hooks", _parse_hook_names, frozenset()),
         pacing=Pacing(
-            max_nodes=read("max_nodes", _parse_max_nodes),
+            max_nodes=read("max_nodes", _parse_cap),
             batch_pause=read("batch_pause", parse_duration, 0),
             window=read("maintenance_window", parse_window),
             oldest_first=read("oldest_first", parse_bool),
@@ -218,10 +258,21 @@ def _parse_hook_names(value: Any) -> frozenset[str]:
     return frozenset(parse_choice(name, HOOKS) for name in parse_list(value))
 
 
-def _parse_max_nodes(value: Any) -> Size:
+def _parse_pools(value: Any, batch: tuple[Size, ...]) -> dict[str, tuple[Size, ...]]:
+    """Read names, or a mapping of names to their own settings."""
+    pools = {}
+    for name, own in (value if isinstance(value, Mapping) else dict.fromkeys(parse_list(value))).items():
+        with reading(str(name)):
+            if own is not None and (not isinstance(own, Mapping) or own.keys() - {"batch"}):
+                raise InputError("a pool's one setting is batch. Write it as {batch: 25%}.")
+            pools[parse_label_value(name)] = parse_ramp(own["batch"]) if own else batch
+    return pools
+
+
+def _parse_cap(value: Any) -> Size:
     size = parse_size(value)
     if not size.amount:
-        raise InputError(f"{value!r} would roll no node. Use at least 1, or leave it unset for all.")
+        raise InputError(f"{value!r} would roll no node. Use at least 1, or leave it unset.")
     return size
 
 

@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import asdict
 
+from .._drain.findings import failure_message
+from .._drain.verdicts import daemon_set_of
+from .._errors import NoderollError, reading
 from .._kube.client import Client
-from .._kube.objects import Json, Node
-from .._kube.resources import NODES
+from .._kube.errors import ApiError
+from .._kube.objects import Budget, Claim, Json, Node, Pod, Workload
+from .._kube.resources import BUDGETS, CLAIMS, DAEMON_SETS, NODES, PODS, REPLICATED, VOLUMES
+from .._kube.scheduling import Needs, Volume
 from .lock import Lock
 from .marks import is_marked, mark_of
 from .matching import Host
-from .plan import Sight, make_plan, reason_to_pass_over
+from .permissions import missing_permissions
+from .plan import make_plan
 from .record import Record, RecordStore
+from .roster import Sight, reason_to_pass_over
 from .settings import Settings
+from .snapshot import Snapshot
 
 
 class Survey:
@@ -34,9 +41,19 @@ class Survey:
             "tenure": tenure and asdict(tenure),
         }
 
-    def plan(self, hosts: Sequence[Json], other_hosts: Sequence[str], is_narrowed: bool, past: Json | None) -> Json:
-        sight = Sight([Host(**host) for host in hosts], other_hosts, is_narrowed)
-        return {"plan": asdict(make_plan(*self._nodes(), sight, self._settings, Record(**past) if past else None))}
+    def plan(self, sight: Json, past: Json | None) -> Json:
+        checks = [check.locate(self._client) for check in self._settings.health_checks]
+        seen = Sight(**{**sight, "hosts": [Host(**host) for host in sight["hosts"]]})
+        plan = make_plan(self._snapshot(), seen, self._settings, Record(**past) if past else None)
+        if plan.todo:
+            namespaces = {pod.partition("/")[0] for pods in plan.pods.values() for pod in pods}
+            plan.blockers.extend(missing_permissions(self._client, self._settings, checks, namespaces))
+        return {"plan": asdict(plan)}
+
+    def explain_refusal(self, error: ApiError) -> NoderollError:
+        """Without this read there is no plan, but the operator should still learn of every missing permission."""
+        missing = missing_permissions(self._client, self._settings, (), ())
+        return NoderollError(failure_message(f"{error}\nOf what a roll needs:", missing)) if missing else error
 
     def phases(self, newest_node: int) -> Json:
         """Where each node stands in the roll that the settings describe."""
@@ -59,10 +76,41 @@ class Survey:
         why = reason_to_pass_over(node, settings)
         return (f"passed over ({why})" if why else "pending") if is_selected else ""
 
+    def _snapshot(self) -> Snapshot:
+        client, options = self._client, self._settings.drain
+        pods, needs, shared = [], {}, dict[Needs, Needs]()
+        for item in client.items(PODS):
+            pods.append(pod := Pod.from_api(item))
+            asked = Needs.from_api(item)
+            needs[pod.uid] = shared.setdefault(asked, asked)
+        workloads = (
+            Workload.from_api({**item, "apiVersion": "apps/v1", "kind": kind})
+            for kind in ("Deployment", "StatefulSet")
+            for item in client.items(REPLICATED["apps/v1", kind])
+        )
+        daemon_sets = {(item["metadata"]["namespace"], item["metadata"]["name"]) for item in client.items(DAEMON_SETS)}
+        has_claims = any(pod.claims for pod in pods)
+        volumes = map(Volume.from_api, client.items(VOLUMES) if has_claims else ())
+        claims = client.items(CLAIMS) if has_claims and options.handover else ()
+        return Snapshot(
+            *self._nodes(),
+            pods=pods,
+            needs=needs,
+            budgets=[] if options.disable_eviction else list(map(Budget.from_api, client.items(BUDGETS))),
+            workloads={workload.lineage: workload for workload in workloads},
+            missing_daemon_sets=set(filter(None, map(daemon_set_of, pods))) - daemon_sets,
+            volumes={(volume.namespace, volume.claim): volume for volume in volumes},
+            claims={(item["metadata"]["namespace"], item["metadata"]["name"]): Claim.from_api(item) for item in claims},
+        )
+
     def _nodes(self) -> tuple[list[Node], set[str]]:
-        nodes, selected, node_filter = [], set(), self._settings.node_filter
+        nodes, selected = [], set()
         for item in self._client.items(NODES):
             nodes.append(node := Node.from_api(item))
-            if self._settings.selector.matches(node.labels) and (not node_filter or node_filter.matches(item)):
+            if self._settings.selector.matches(node.labels) and (self._passes_filter(item)):
                 selected.add(node.name)
         return nodes, selected
+
+    def _passes_filter(self, item: Json) -> bool:
+        with reading("node_filter"):
+            return not self._settings.node_filter or self._settings.node_filter.holds_for(item)

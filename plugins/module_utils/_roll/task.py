@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from typing import Any, Callable
 
+from .._kube.errors import ApiError
 from .._operation import Context, Params, Result
 from .arrival import Arrival
+from .claim import Claim
 from .departure import Departure
+from .gate import Gate
 from .lifecycle import Lifecycle
 from .marker import Marker
 from .settings import parse_settings
@@ -23,11 +26,15 @@ _WRITES: dict[str, tuple[type[Any], Callable[..., Result]]] = {
     "keep": (Lifecycle, Lifecycle.keep),
     "open": (Lifecycle, Lifecycle.open),
     "mark_waiting": (Lifecycle, Lifecycle.mark_waiting),
-    "claim": (Departure, Departure.claim),
+    "rest": (Claim, Claim.rest),
+    "claim": (Claim, Claim.claim),
     "drain": (Departure, Departure.drain),
     "give_back": (Arrival, Arrival.give_back),
     "settle": (Arrival, Arrival.settle),
     "finish": (Arrival, Arrival.finish),
+    "note_bastion": (Arrival, Arrival.note_bastion),
+    "gate": (Gate, Gate.wait),
+    "note_recovery": (Gate, Gate.note_recovery),
     "close": (Lifecycle, Lifecycle.close),
     "abort": (Lifecycle, Lifecycle.abort),
     "release": (Lifecycle, Lifecycle.release),
@@ -40,6 +47,10 @@ def run_step(params: Params, context: Context) -> Result:
     client.allow(request["patience"])
     client.is_known_good = request["is_known_good"]
     if step in _READS:
-        return _READS[step](Survey(client, settings), **request["arguments"])
+        survey = Survey(client, settings)
+        try:
+            return _READS[step](survey, **request["arguments"])
+        except ApiError as error:
+            raise (survey.explain_refusal(error) if error.lacks_permission else error) from None
     part, method = _WRITES[step]
     return method(part(Marker(client, settings, request["run"]), context.progress), **request["arguments"])

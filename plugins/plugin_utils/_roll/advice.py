@@ -17,8 +17,23 @@ from .._in_process import plain
 from .scratch import Run
 
 YOURS = "..."  # Stands for a value that may hold a secret.
-_LOCATION = ("kubeconfig", "context", "lock_name", "state_namespace", "api_host", "api_python", "api_become")
-_ONCE_ONLY = ("take_over", "retry_failed")
+_ONCE_ONLY = ("take_over", "retry_failed", "accept_damage")
+_SWITCHES = {
+    "check": "--check",
+    "diff": "--diff",
+    "become": "--become",
+    "become_ask_pass": "-K",
+    "ask_pass": "-k",
+    "ask_vault_pass": "--ask-vault-pass",
+}
+_OPTIONS = {
+    "remote_user": "-u",
+    "private_key_file": "--private-key",
+    "vault_password_files": "--vault-password-file",
+    "vault_ids": "--vault-id",
+    "tags": "--tags",
+    "skip_tags": "--skip-tags",
+}
 
 
 def flag(run: Run, name: str, value: Any) -> str:
@@ -27,19 +42,23 @@ def flag(run: Run, name: str, value: Any) -> str:
     return _extra_var(name if is_short else PREFIX + name, value)
 
 
-def same_command(run: Run, **changes: Any) -> str:
+def same_command(run: Run, limit: str | None = None, **changes: Any) -> str:
     words = ["ansible-playbook", *map(shlex.quote, context.CLIARGS.get("args", ())), *_inventory()]
-    for name, option in (("subset", "--limit"), ("remote_user", "-u")):
-        if value := context.CLIARGS.get(name):
-            words += [option, shlex.quote(value)]
-    words += ["--become"] * bool(context.CLIARGS.get("become"))
+    if limit := context.CLIARGS.get("subset") if limit is None else limit:
+        words.append(f"--limit {shlex.quote(limit)}")
+    for name, option in _OPTIONS.items():
+        given = context.CLIARGS.get(name) or ()
+        words += [
+            f"{option} {shlex.quote(each)}" for each in ([given] if isinstance(given, str) else given) if each != "all"
+        ]
+    words += [switch for name, switch in _SWITCHES.items() if context.CLIARGS.get(name)]
     words += _extra_vars(without={*changes, *_ONCE_ONLY})
     return " ".join([*words, *(flag(run, name, value) for name, value in changes.items() if value is not None)])
 
 
 def abort_command(run: Run, release: str = "") -> str:
     words = ["ansible-playbook noderoll.core.roll_abort", *(_inventory() if "api_host" in run.given else ())]
-    words += [flag(run, name, run.given[name]) for name in _LOCATION if name in run.given]
+    words += [flag(run, name, value) for name, value in run.location.items()]
     return " ".join([*words, *[_extra_var("release", release)] * bool(release)])
 
 

@@ -8,9 +8,9 @@ from ...module_utils._errors import NoderollError
 from ...module_utils._operation import Result
 from ...module_utils._roll.record import Record, Status
 from . import hooks, locking, own_play
-from .narration import describe_ending
+from .inputs import Inputs
+from .narration import count_done, describe_ending, describe_failures
 from .report import write_report
-from .rounds import failures, vet_batch
 from .scratch import Run
 from .stage import Stage
 
@@ -19,7 +19,12 @@ def open_run(stage: Stage, run: Run) -> Result:
     """In a user's own play this comes round for each batch, and does nothing while the run is open."""
     plan, tally = run.plan, run.tally
     if not run.from_playbook and not run.has_opened:
-        vet_batch(stage, run)
+        own_play.vet_batch(stage, run)
+    if run.discovers and not stage.task.check_mode:  # Only now can these hosts have variables of their own.
+        known = set(stage.task_vars["groups"]["all"])
+        Inputs(stage, from_playbook=True).require_everywhere(
+            [host for host in plan.node_of if host in known], run.given
+        )
     if run.token or run.has_ended or not run.record or stage.task.check_mode:
         return hooks.NO_CALLS
     has_work = bool(tally.pending(plan)) and not tally.ending
@@ -42,6 +47,7 @@ def open_run(stage: Stage, run: Run) -> Result:
         raise
     was_cut_short = bool(run.stored and run.stored.status in (Status.RUNNING, Status.STOPPED))
     run.has_opened, run.owes_after_roll = True, has_work or was_cut_short
+    run.tally.is_verified |= not has_work and not run.record.unchecked
     run.in_flight = [name for name in plan.in_flight if name in reply["out"] or name in plan.todo]
     write_report(run)
     return {"changed": True, **(hooks.call_for_roll(run, "before_roll") if has_work else hooks.NO_CALLS)}
@@ -56,12 +62,14 @@ def wind_down(stage: Stage, run: Run) -> Result:
 
 def close_run(stage: Stage, run: Run) -> Result:
     hooks.collect(stage, run)
-    tally, plan, out, changed = run.tally, run.plan, run.plan.left_out, bool(run.token)
+    tally, plan, out, changed = run.tally, run.plan, dict.fromkeys(run.plan.left_out, ""), bool(run.token)
     is_over = run.from_playbook or bool(tally.ending) or own_play.is_last_batch(stage, run)
     if run.token:
         try:
             status, why = _status(stage, run), tally.why
-            reply = stage.ask_cluster(run, "close", status=status, reason=why, succeeded=tally.succeeded)
+            reply = stage.ask_cluster(
+                run, "close", status=status, reason=why, succeeded=tally.succeeded, done=count_done(run)
+            )
             # A later batch of a user's play may open it again.
             out, run.stored = reply["out"], Record(**reply["record"]) if reply["record"] else None
             run.record = run.stored
@@ -77,13 +85,14 @@ def close_run(stage: Stage, run: Run) -> Result:
     if run.has_ended:
         stage.say(ending)
 
-    failed = tally.all_failed(plan) if run.has_ended and status is not Status.PAUSED else tally.failed
+    failed = [*tally.all_failed(plan), *plan.blocked] if run.has_ended and status is not Status.PAUSED else tally.failed
     fault = f"\nThe roll has stopped. {tally.why}" if tally.is_fault else ""
-    hosts = {host: why + fault for host, why in failures(run, failed).items() if host in stage.batch_hosts}
+    hosts = {host: why + fault for host, why in describe_failures(run, failed).items() if host in stage.batch_hosts}
     # The role's last task fails with `error` on a host that is left, where nothing else would stop the play or show.
     must_stop = status is Status.STOPPED and not run.from_playbook
     is_unheard = bool(failed) and not hosts and (run.from_playbook or (run.has_ended and not tally.failed))
-    return {"changed": changed, "failures": hosts, "error": ending if tally.is_fault or must_stop or is_unheard else ""}
+    is_bad = tally.is_fault or must_stop or is_unheard or (run.has_ended and tally.postponed)
+    return {"changed": changed, "failures": hosts, "error": ending if is_bad else ""}
 
 
 def _status(stage: Stage, run: Run) -> Status:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import secrets
 import time
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -12,29 +13,30 @@ from ansible import constants, context
 
 from ...module_utils._errors import InputError
 from ...module_utils._operation import Result
-from ...module_utils._roll.settings import DEFAULTS, parse_settings
+from ...module_utils._roll.settings import DEFAULTS, LOCATION, parse_settings
 from ...module_utils._values import parse_list
+from .._in_process import plain
 from .inputs import Inputs
 from .own_play import may_skip_batches
 from .remediation import resolve_work
 from .scratch import Run, digest
 from .stage import Stage
 
-DISCOVERED_GROUP = "noderoll_discovered"
+DISCOVERED_GROUP = "noderoll_discovered"  # As in tasks/plan.yml.
 
 
-def configure(stage: Stage, from_playbook: bool) -> Result:
+def configure(stage: Stage, from_playbook: bool, names: Collection[str] = DEFAULTS) -> Result:
     """In a user's own play this comes round for each batch, and only the first does the work."""
     inputs = Inputs(stage, from_playbook)
     key = secrets.token_hex(16) if from_playbook else digest(stage.play_id, inputs.agreed([stage.host]))
-    run = Run.load(key) or _new_run(stage, inputs, key, from_playbook)
+    run = Run.load(key) or _new_run(stage, inputs, key, from_playbook, names)
     run.save()
     given, settings = {**DEFAULTS, **run.given}, run.settings
     return {
         "key": key,
-        "discovers": run.discovers,
         "hooks": list(run.work.hooks),
         "remediates": not settings.is_rehearsal,
+        "reads_boot_id": run.work.may_contact_hosts,
         "has_exec": "exec" in run.given,
         "api_host": given["api_host"] or "localhost",
         "api_python": given["api_python"],
@@ -42,7 +44,7 @@ def configure(stage: Stage, from_playbook: bool) -> Result:
     }
 
 
-def _new_run(stage: Stage, inputs: Inputs, key: str, from_playbook: bool) -> Run:
+def _new_run(stage: Stage, inputs: Inputs, key: str, from_playbook: bool, names: Collection[str]) -> Run:
     hosts, groups = list(stage.task_vars["ansible_play_hosts_all"]), stage.task_vars["groups"]
     known = set(groups["all"]) - set(groups.get(DISCOVERED_GROUP, ()))
     discovers = from_playbook and known <= set(constants.LOCALHOST)
@@ -51,12 +53,16 @@ def _new_run(stage: Stage, inputs: Inputs, key: str, from_playbook: bool) -> Run
             "--limit needs an inventory. Without one, choose nodes with -e target=NAME or -e selector=LABEL."
         )
     if discovers:
-        hosts = [stage.host]
+        hosts, bastions = [stage.host], []
     else:
         if from_playbook:  # The planning play takes in localhost, in case there is no other host.
             hosts = [host for host in hosts if host not in constants.LOCALHOST or inputs.host(host).node_name]
-        hosts = targeted(stage, inputs.agreed(hosts, ["target"]), hosts)
-    given = inputs.agreed(hosts or [stage.host])
+        choice = inputs.agreed(hosts, [name for name in ("target", "bastions") if name in names])
+        bastions = _bastions(stage, choice, hosts)
+        hosts = [host for host in targeted(stage, choice, hosts) if host not in bastions]
+    given = inputs.agreed(hosts or bastions or [stage.host], names)
+    if discovers:
+        _bastions(stage, given, [])
     for name in ("kubeconfig", "context", "api_host", "api_python", "report"):
         if isinstance(given.get(name), (dict, list)):
             raise InputError(f"{name}: it must be text. To pass credentials, use module_defaults or K8S_AUTH_*.")
@@ -68,19 +74,38 @@ def _new_run(stage: Stage, inputs: Inputs, key: str, from_playbook: bool) -> Run
         roll_id=parse_settings({"roll_id": by_the_time, **given}).roll_id,
         work=resolve_work(given, _folders(stage, from_playbook), stage.task),
         hosts=hosts,
+        bastions=bastions,
+        location=_location(stage, given),
         discovers=discovers,
         closes_each_batch=not from_playbook and may_skip_batches(stage),
     )
 
 
-def targeted(stage: Stage, given: dict[str, Any], hosts: list[str]) -> list[str]:
+def targeted(stage: Stage, given: dict[str, Any], hosts: list[str], are_known: bool = True) -> list[str]:
     if "target" not in given:
         return hosts
     target = given["target"]
     if not parse_list(target):
         raise InputError("target: it is an empty list. Name some hosts, or leave it unset for all.")
-    matching = set(stage.match_pattern(",".join(map(str, target)) if isinstance(target, list) else str(target)))
+    pattern = ",".join(map(str, target)) if isinstance(target, list) else str(target)
+    matching = set(stage.match_pattern(pattern, None if are_known else {"all": hosts, DISCOVERED_GROUP: hosts}))
     return [host for host in hosts if host in matching]
+
+
+def _bastions(stage: Stage, given: dict[str, Any], hosts: list[str]) -> list[str]:
+    found = []
+    for pattern in map(str, parse_list(given.get("bastions"))):
+        if not (matching := stage.match_pattern(pattern, None)):
+            raise InputError(f"bastions: the inventory has no host or group {pattern!r}.")
+        found += matching
+    return [host for host in dict.fromkeys(found) if host in set(hosts)]
+
+
+def _location(stage: Stage, given: dict[str, Any]) -> dict[str, Any]:
+    """What roll_abort must be told, to find this roll. A play may have chosen the cluster in its own ways."""
+    of_play = {"kubeconfig": stage.environment().get("KUBECONFIG"), **stage.connection_options()}
+    found = {**{name: of_play.get(name) for name in ("kubeconfig", "context")}, **given}
+    return {name: plain(found[name]) for name in LOCATION if found.get(name) and not isinstance(found[name], dict)}
 
 
 def _folders(stage: Stage, from_playbook: bool) -> list[Path]:
@@ -91,9 +116,3 @@ def _folders(stage: Stage, from_playbook: bool) -> list[Path]:
     else:
         folders = [Path(stage.task_vars["playbook_dir"]), Path.cwd()]
     return list(dict.fromkeys(Path(os.path.abspath(folder)) for folder in folders))
-
-
-def discover(stage: Stage, run: Run) -> Result:
-    hosts = stage.ask_cluster(run, "discover")["hosts"]
-    run.hosts = [host["name"] for host in hosts]
-    return {"hosts": hosts, "group": DISCOVERED_GROUP}

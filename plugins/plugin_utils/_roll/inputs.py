@@ -62,11 +62,13 @@ class Inputs:
                 raise errors[0]
         return found
 
-    def require_everywhere(self, hosts: Sequence[str], given: Mapping[str, Any]) -> None:
+    def require_everywhere(
+        self, hosts: Sequence[str], given: Mapping[str, Any], names: Iterable[str] = DEFAULTS
+    ) -> None:
         """What was set for some hosts must not be done to others, and nothing that was set may go unheard."""
         for host in hosts:
             _refuse_slips(self._variables(host), self._doubtful_names)
-        for name in DEFAULTS:
+        for name in names:
             _require_same(
                 name, [("other hosts", given.get(name)), *((host, self._comparable(name, host)) for host in hosts)]
             )
@@ -99,6 +101,8 @@ class Inputs:
     def _comparable(self, name: str, host: str) -> Any:
         # The command may differ from host to host; whether there is one may not.
         value = self.value(name, host)
+        if name == "exec" and isinstance(value, (dict, list)):
+            raise InputError("exec: it must be text, as you would type it in a shell.")
         return True if name == "exec" and value is not None else value
 
     def _variables(self, host: str) -> Mapping[str, Any]:

@@ -6,7 +6,7 @@ from ...module_utils._errors import InputError, NoderollError, listing, reading,
 from ...module_utils._kube.syntax import parse_node_names
 from ...module_utils._operation import Result
 from ...module_utils._roll.lock import Tenure
-from ...module_utils._roll.marks import UNSAFE
+from ...module_utils._roll.marks import UNSAFE, Phase
 from ...module_utils._roll.record import Record, Status, pause_command
 from . import locking
 from .advice import abort_command
@@ -27,7 +27,11 @@ def status(stage: Stage, run: Run) -> Result:
     if record:
         lines = [f"Roll {record.roll_id} on {view['cluster']}: {state}.", *record.reason.splitlines()]
         lines.append(f"Begun at {record.started}. Remediation: {describe_work(record)}")
-        lines += [f"{name}: {value}" for name, value in {**record.selection, "hosts": record.scope}.items() if value]
+        lines += [
+            f"{name}: {value}"
+            for name, value in {**record.selection, "hosts": record.play_hosts, "--limit": record.limit}.items()
+            if value
+        ]
     lines.append(f"The lock {home} is {f'held by {holder}' if holder else 'free'}.")
     if view["is_paused"]:
         lines.append(f"An operator has asked for a pause. To lift that: {pause_command(home, lift=True)}")
@@ -53,6 +57,16 @@ def abort(stage: Stage, run: Run) -> Result:
     lines = [f"Roll {run.roll_id} {verb} aborted." if is_open else f"No roll is unfinished on {view['cluster']}."]
     if freed:
         lines.append(f"Cleared of our marks: {listing(freed, 50)}")
+    if unhooked := [
+        name for name in freed if found["phases"].get(name) in (Phase.LEAVING, Phase.DRAINING, Phase.RETURNING)
+    ]:
+        lines.append(
+            f"No hook was run. If yours takes a node out of something, put these back: {listing(unhooked, 50)}"
+        )
+    if view["is_paused"]:
+        lines.append(
+            f"A pause still holds for the next roll. To lift it: {pause_command(run.settings.home, lift=True)}"
+        )
     if staying := [name for name in unsafe if name not in release]:
         lines.append(f"Held or cut off in mid-remediation, and still out of service: {listing(staying, 1000)}")
         lines.append(f"To put them back as they are, name them or say all: {abort_command(run, 'all')}")

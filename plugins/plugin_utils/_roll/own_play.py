@@ -1,12 +1,44 @@
-"""What the role has to know of a user's play: how large a batch may be, and when Ansible will not come back to it."""
+"""What the role has to know of a user's play: what is in a batch, and when Ansible will not come back to it."""
 
 from __future__ import annotations
 
 from ansible.utils.helpers import pct_to_int
 
-from .remediation import may_end_early
-from .scratch import Run
+from ...module_utils._errors import InputError, listing
+from ...module_utils._operation import Result
+from ...module_utils._roll.plan import refuse_all_at_once, refuse_two_of_the_control_plane
+from .briefing import refusal_for_blockers
+from .foresight import may_end_early
+from .inputs import Inputs
+from .scratch import Note, Run
 from .stage import Stage
+
+
+def enlist(stage: Stage) -> Result:
+    """Under a `when`, only some hosts of a user's batch run the role. Only those may be drained."""
+    if str(stage.play.strategy).endswith(("free", "host_pinned")):
+        raise InputError("The role works on a whole batch at once, which needs the linear strategy. Remove `strategy`.")
+    Note("enlisted", stage.play_id, stage.host).write(True)
+    return {}
+
+
+def vet_batch(stage: Stage, run: Run) -> list[str]:
+    """Return the nodes of the batch. Each is vetted as it comes, because the play may set facts on it."""
+    plan = run.plan
+    hosts = [host for host in stage.batch_hosts if Note("enlisted", stage.play_id, host).read()]
+    hosts = [host for host in hosts if plan.node_of.get(host) in plan.todo]
+    Inputs(stage, from_playbook=False).require_everywhere(hosts, run.given)
+    nodes = [plan.node_of[host] for host in hosts]
+    refuse_two_of_the_control_plane(nodes, plan.control_plane)
+    if len(nodes) > 1 and set(nodes) & set(plan.bastions):
+        raise InputError(
+            f"A bastion goes alone, and this batch has {listing(nodes)}. Begin `serial` with a 1 for each."
+        )
+    if not run.settings.allow_all_at_once:
+        refuse_all_at_once(nodes, plan.workers, "Set `serial` on the play, or make it smaller.")
+    if why := refusal_for_blockers(run, nodes):
+        raise InputError(why)
+    return nodes
 
 
 def batch_limit(stage: Stage) -> int:
@@ -23,11 +55,18 @@ def may_skip_batches(stage: Stage) -> bool:
         if parent.when:
             return True
         parent = parent._parent
-    return bool(stage.task.when) or may_end_early([*stage.play.pre_tasks, *stage.play.tasks])
+    return bool(stage.task.when) or may_end_early(stage.play.compile())
 
 
 def is_last_batch(stage: Stage, run: Run) -> bool:
     return set(stage.task_vars["ansible_play_hosts"]) <= set(run.tally.seen)
+
+
+def can_catch_loss(stage: Stage, run: Run, work: str) -> bool:
+    """Whether tasks/lone.yml can be used. With a peer, or with tasks that handle errors, it would do harm."""
+    batch = run.tally.batch
+    is_alone = len(batch.hosts) == 1 and (run.from_playbook or batch.limit == 1) and stage.batch_hosts == batch.hosts
+    return is_alone and stage.play.max_fail_percentage is None and work not in run.work.may_swallow_errors
 
 
 def counts_failures_itself(stage: Stage, run: Run) -> bool:

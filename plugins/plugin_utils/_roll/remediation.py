@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,8 +12,9 @@ from ansible.errors import AnsibleError
 from ansible.playbook.helpers import load_list_of_blocks
 
 from ...module_utils._errors import InputError, listing, reading, suggestion
-from ...module_utils._roll.settings import HOOKS
+from ...module_utils._roll.settings import TASKS_FILES
 from ...module_utils._values import parse_list
+from . import foresight
 
 _ROLE = "role:"
 
@@ -22,8 +23,9 @@ _ROLE = "role:"
 class UserWork:
     items: list[dict[str, str]] = field(default_factory=list)  # Each has `tasks` or `role`, and a `name`.
     hooks: dict[str, str] = field(default_factory=dict)
-    may_swallow_errors: bool = False
+    may_swallow_errors: set[str] = field(default_factory=set)  # "remediation", or the name of a hook.
     may_end_early: bool = False
+    may_contact_hosts: bool = False
 
     @property
     def names(self) -> list[str]:
@@ -44,40 +46,20 @@ def resolve_work(given: Mapping[str, Any], folders: Sequence[Path], task: Any) -
                 found = _find_tasks(item, folders)
                 blocks = _load({"ansible.builtin.import_tasks": found}, item, task)
                 work.items.append({"tasks": found, "name": _shorten(found, folders)})
-            work.may_swallow_errors |= any(map(_may_swallow_errors, _walk(blocks)))
-            work.may_end_early |= may_end_early(blocks)
-    for name in HOOKS:
+            if foresight.may_swallow_errors(blocks):
+                work.may_swallow_errors.add("remediation")
+            work.may_end_early |= foresight.may_end_early(blocks)
+            work.may_contact_hosts |= foresight.may_contact_hosts(blocks)
+    for name in TASKS_FILES:
         if name in given:
             with reading(name):
                 if not isinstance(given[name], str):
                     raise InputError(f"{given[name]!r} is not the path of a tasks file.")
                 work.hooks[name] = _find_tasks(given[name], folders)
-                _load({"ansible.builtin.import_tasks": work.hooks[name]}, given[name], task)
+                blocks = _load({"ansible.builtin.import_tasks": work.hooks[name]}, given[name], task)
+                if foresight.may_swallow_errors(blocks):
+                    work.may_swallow_errors.add(name)
     return work
-
-
-def may_end_early(blocks: Iterable[Any]) -> bool:
-    return any(
-        _action(each) == "meta" and each.args.get("_raw_params") in ("end_host", "end_batch", "end_play")
-        for each in _walk(blocks)
-    )
-
-
-def _may_swallow_errors(each: Any) -> bool:
-    """A dynamic include may hold anything."""
-    handles = any(getattr(each, keyword, None) for keyword in ("rescue", "ignore_errors", "ignore_unreachable"))
-    return handles or _action(each) in ("include_tasks", "include_role")
-
-
-def _walk(blocks: Iterable[Any]) -> Iterator[Any]:
-    for each in blocks:
-        yield each
-        for part in ("block", "rescue", "always"):
-            yield from _walk(getattr(each, part, None) or ())
-
-
-def _action(each: Any) -> str:
-    return str(getattr(each, "action", "")).rpartition(".")[2]
 
 
 def _as_text(item: Any) -> str:
@@ -106,7 +88,7 @@ def _find_tasks(typed: str, folders: Sequence[Path]) -> str:
     places = [folder / os.path.expanduser(typed) for folder in folders]
     path = next((place for place in places if place.is_file()), None)
     if not path:
-        neighbours = (str(Path(typed).with_name(each.name)) for place in places for each in place.parent.glob("*.y*ml"))
+        neighbours = (str(Path(typed).parent / each.name) for place in places for each in place.parent.glob("*.y*ml"))
         raise InputError(
             f"there is no tasks file {typed!r} in {listing(map(str, folders))}."
             f"{suggestion(typed, neighbours) or ' For a role, write role:NAME.'}"

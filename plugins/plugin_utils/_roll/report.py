@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from ...module_utils._drain.findings import grouped
 from ...module_utils._errors import InputError
 from ...module_utils._roll.record import Status
 from ...module_utils._stored import FORMAT
@@ -42,15 +43,19 @@ def _path(run: Run) -> Path | None:
 
 def _report(run: Run, status: Status) -> dict[str, Any]:
     tally, plan = run.tally, run.plan
-    to_come = ([name for name in batch if name not in tally.attempts] for batch in plan.batches)
+    to_come = ([name for name in batch.nodes if name not in tally.attempts] for batch in plan.batches)
     return {
         "format": FORMAT,
         "roll_id": run.roll_id,
         "status": status.value,
         "reason": tally.why,
         "batches": [*tally.rounds, *filter(None, to_come)],
-        "nodes": {name: {**_node(run, name), "host": host} for host, name in plan.node_of.items()},
-        "blockers": tally.blockers,
+        "nodes": {
+            name: {**_node(run, name), "host": host, "pods": plan.pods.get(name, [])}
+            for host, name in plan.node_of.items()
+        },
+        "blockers": [*(each.as_result() for each in plan.blockers), *tally.blockers],
+        "warnings": [each.as_result() for each in plan.warnings],
     }
 
 
@@ -64,5 +69,7 @@ def _node(run: Run, name: str) -> dict[str, Any]:
             "attempts": tally.attempts[name],
             **({"exec": output} if output else {}),
         }
+    if causes := [each for each in plan.blockers if each.node == name and run.settings.on_blocked != "try"]:
+        return {"outcome": "blocked", "reason": "; ".join(grouped(causes))}
     why = tally.passed_over.get(name) or plan.passed_over.get(name)
     return {"outcome": plan.earlier.get(name, "skipped" if why else "pending"), "reason": f"It {why}." if why else ""}

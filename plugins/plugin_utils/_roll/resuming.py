@@ -17,7 +17,7 @@ from .scratch import Run
 _SLOW_HASH_ROUNDS = 50_000
 
 
-def describe_wish(run: Run, commands: Sequence[str], scope: str) -> Record:
+def describe_wish(run: Run, commands: Sequence[str], limit: str, play_hosts: str) -> Record:
     """The record of the roll that this run asks for, were it a new one."""
     given, settings = run.given, run.settings
     # The command may hold a secret, so only a slow and short digest of it is stored.
@@ -32,7 +32,7 @@ def describe_wish(run: Run, commands: Sequence[str], scope: str) -> Record:
         **{name: str(getattr(settings, name)) if name in given else "" for name in ("success_label", "fail_label")},
     }
     work = {"remediation": ",".join(run.work.names), "exec": fingerprint if "exec" in given else ""}
-    return Record(run.roll_id, work, selection, scope)
+    return Record(run.roll_id, work, selection, limit, play_hosts)
 
 
 def differences(stored: Record, wish: Record) -> dict[str, Any]:
@@ -58,15 +58,15 @@ def continues(stored: Record, wish: Record, is_named: bool, retry_failed: bool) 
 
 
 def is_narrowed(stored: Record, wish: Record) -> bool:
-    return not stored.is_closed and wish.scope not in ("", stored.scope)
+    return not stored.is_closed and (wish.limit not in ("", stored.limit) or wish.play_hosts != stored.play_hosts)
 
 
 def resumed(stored: Record, wish: Record) -> Record:
-    scope = stored.scope if is_narrowed(stored, wish) else wish.scope
-    return replace(stored, scope=scope, status=Status.RUNNING.value, reason="")
+    scope = stored if is_narrowed(stored, wish) else wish
+    return replace(stored, limit=scope.limit, play_hosts=scope.play_hosts, status=Status.RUNNING.value, reason="")
 
 
-def refusal(run: Run, stored: Record, wish: Record) -> str:
+def refusal(run: Run, stored: Record, wish: Record, is_widened: bool) -> str:
     """Why a run that does not continue the stored roll may not start another."""
     changes = differences(stored, wish)
     if stored.is_closed:
@@ -81,8 +81,8 @@ def refusal(run: Run, stored: Record, wish: Record) -> str:
     typed = {name: YOURS if name == "exec" and value else value for name, value in changes.items()}
     return (
         f"The roll {stored.roll_id} ({describe_work(stored)}), begun at {stored.started}, is unfinished, "
-        f"and this run differs from it in {listing(changes)}.\n"
-        f"To continue it: {same_command(run, **typed)}\n"
+        f"and this run differs from it in {listing([*changes, *['--limit'] * is_widened])}.\n"
+        f"To continue it: {same_command(run, stored.limit if is_widened else None, **typed)}\n"
         f"To end it: {abort_command(run)}"
     )
 

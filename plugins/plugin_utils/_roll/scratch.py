@@ -51,6 +51,8 @@ class Run:
     roll_id: str
     work: UserWork
     hosts: list[str]  # Those that may be Nodes.
+    bastions: list[str]
+    location: dict[str, Any]
     discovers: bool
     closes_each_batch: bool
     identities: dict[str, dict[str, str]] = field(default_factory=dict)  # What the plan matched each host by.
@@ -62,6 +64,7 @@ class Run:
     token: str = ""  # Set while this run has the lock.
     has_opened: bool = False
     owes_after_roll: bool = False
+    has_marked_waiting: bool = False
     has_ended: bool = False
     in_flight: list[str] = field(default_factory=list)  # What earlier runs left.
     calls: list[tuple[str, str]] = field(default_factory=list)  # Hooks that are running, each with its node.

@@ -20,7 +20,7 @@ class Stage:
     templar: Any
     environment: Callable[[], Mapping[str, str]]
     say: Callable[[str], None]
-    match_pattern: Callable[[str], list[str]]
+    match_pattern: Callable[[str, Mapping[str, list[str]] | None], list[str]]  # Among these groups, or the inventory's.
     connection_options: Callable[[], Mapping[str, Any]]
     send: Callable[[Run, str, dict[str, Any]], Result]
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from ...module_utils._errors import counted, listing
 from ...module_utils._roll.marker import Report
@@ -22,6 +23,8 @@ class Batch:
     claimed: list[str] | None = None  # None until the round has made its claim.
     drained: list[str] = field(default_factory=list)
     returning: list[str] = field(default_factory=list)
+    width: int | None = None  # How many may start together, once more have been seen to deadlock.
+    portraits: dict[str, dict[str, Any]] = field(default_factory=dict)
     facts: dict[str, dict[str, str]] = field(default_factory=dict)  # By node, for exec.
 
 
@@ -35,7 +38,11 @@ class Tally:
     reasons: dict[str, str] = field(default_factory=dict)
     passed_over: dict[str, str] = field(default_factory=dict)
     blockers: list[dict[str, str]] = field(default_factory=list)
+    postponed: list[str] = field(default_factory=list)  # For want of room, in a play that could not reorder them.
     announced: list[str] = field(default_factory=list)  # Failed nodes whose hook has been called.
+    is_verified: bool = False  # Whether the gate has passed since the last node went out.
+    gate_began: float = 0
+    owes_rest: bool = False
     ending: str = ""  # A status, once the run may start no further node.
     why: str = ""
     is_fault: bool = False  # Whether something other than its nodes' failures stopped it.
@@ -81,15 +88,38 @@ class Tally:
 
     def room_under_max_nodes(self, plan: Plan, settings: Settings) -> int | None:
         most = settings.pacing.max_nodes
-        return max(1, most.of(plan.size)) - len(self.attempts) if most else None
+        return max(1, most.of(plan.size)) - self._count_started(plan) if most else None
+
+    def _count_started(self, plan: Plan) -> int:
+        return len(self.attempts.keys() - plan.bastions)
+
+    def startable(self, plan: Plan, settings: Settings) -> list[str]:
+        """Those of the batch's queue that max_nodes allows."""
+        new = [name for name in self.batch.queue if name not in self.attempts and name not in plan.bastions]
+        return [name for name in self.batch.queue if name not in new] + new[: self.room_under_max_nodes(plan, settings)]
+
+    def is_out(self, name: str, plan: Plan) -> bool:
+        if name in self.outcomes:
+            return Outcome(self.outcomes[name]).holds
+        return name in plan.in_flight or name in plan.held
+
+    def defer(self, names: list[str]) -> None:
+        """They were given back through no fault of theirs, so the attempt does not count."""
+        for name in names:
+            self.attempts[name] -= 1
+            self.rounds[-1].remove(name)
+        self.attempts = {name: count for name, count in self.attempts.items() if count}
+        self.rounds = list(filter(None, self.rounds))
+        self.batch.queue[:0] = names
+        self.batch.width = max(1, len(self.batch.drained))
 
     def pace(self, plan: Plan, settings: Settings) -> None:
         """Pause after a batch, if the settings ask for it and nodes remain."""
-        if not self.rounds or not self.pending(plan):
+        if not self._count_started(plan) or not self.pending(plan):
             return
         approval = settings.pacing.approval
         if self.room_under_max_nodes(plan, settings) == 0:
-            self.pause(f"It has reached max_nodes, with {counted(len(self.attempts), 'node')} in this run.")
+            self.pause(f"It has reached max_nodes, with {counted(self._count_started(plan), 'node')} in this run.")
         elif approval == "each" or (approval == "first" and not plan.finished):
             self.pause("It waits for approval, which the next run gives.")
 

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+import re
 from dataclasses import asdict
 
 from ...module_utils._operation import Result
+from ...module_utils._roll.health import ANY_NEW_BOOT
 from ...module_utils._roll.outcomes import Outcome, Verdict, judge_exec, judge_tasks
 from ...module_utils._secrets import find_secrets, mask
 from ...module_utils._values import format_duration
@@ -18,6 +20,7 @@ from .stage import Stage
 _LOST = "Its host became unreachable, or its tasks ended it early."
 # To blank a shorter value wherever it occurs would spoil the output, and give the value away.
 _SHORTEST_SECRET = 6
+_BOOT_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 def execute(stage: Stage, run: Run) -> Result:
@@ -31,7 +34,7 @@ def execute(stage: Stage, run: Run) -> Result:
         **os.environ,
         **stage.environment(),
         "KUBE_NODE_NAME": name,
-        **{f"KUBE_NODE_{fact.upper()}": value for fact, value in run.tally.batch.facts[name].items()},
+        **{f"KUBE_NODE_{fact.upper()}": value for fact, value in run.tally.batch.facts.get(name, {}).items()},
         "NODEROLL_ROLL_ID": run.roll_id,
         "NODEROLL_ATTEMPT": str(run.tally.attempts[name]),
     }
@@ -64,6 +67,16 @@ def verdict_of(stage: Stage, run: Run, host: str) -> Verdict:
     if run.settings.is_rehearsal:
         return Verdict(Outcome.SUCCESS)
     return Note("verdict", run.key, host).pop() or _judge_tasks(stage, run, host, _LOST)
+
+
+def host_boot_id(stage: Stage, run: Run, host: str) -> str:
+    """The one that the Node must show. It is empty unless the host rebooted."""
+    variables = stage.task_vars["hostvars"].raw_get(host) if run.work.may_contact_hosts else {}
+    before, after = (variables.get(f"__rolling_node_update_boot_{when}") or {} for when in ("before", "after"))
+    old, new = (match[0] if (match := _BOOT_ID.search(str(each.get("stdout")))) else "" for each in (before, after))
+    if old and after.get("unreachable"):
+        return ANY_NEW_BOOT
+    return new if old and new != old else ""
 
 
 def _judge_tasks(stage: Stage, run: Run, host: str, error: str) -> Verdict:

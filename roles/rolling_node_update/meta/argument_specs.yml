@@ -27,6 +27,30 @@ argument_specs:
         type: raw
         default: false
         description: Clear this roll's fail labels, and take those nodes first.
+      rolling_node_update_max_unavailable:
+        type: raw
+        description:
+          - The cap on the cluster's nodes that are out of service for any reason, as a count or a percentage of the
+            selected nodes.
+      rolling_node_update_on_blocked:
+        type: raw
+        default: stop
+        description:
+          - When the plan finds a node that cannot be drained, V(stop) before any change, V(skip) the node and fail at
+            the end, or V(try).
+      rolling_node_update_bastions:
+        type: raw
+        description: Inventory hosts or groups that are not Nodes. They get the remediation first, one at a time.
+      rolling_node_update_pool_label:
+        type: raw
+        description: The key of a label. Nodes that share its value are a pool, and pools roll one after another.
+      rolling_node_update_pools:
+        type: raw
+        description: The order of the pools, as a list, or as a mapping that gives each pool its own C(batch).
+      rolling_node_update_one_zone:
+        type: raw
+        default: false
+        description: Keep each batch within one zone.
       rolling_node_update_target:
         type: raw
         default: all
@@ -80,7 +104,23 @@ argument_specs:
       rolling_node_update_health_timeout:
         type: raw
         default: 15m
-        description: How long a node may take to be Ready after its remediation.
+        description: How long a node, and then the cluster, may take to be well after a remediation.
+      rolling_node_update_soak:
+        type: raw
+        description: How long the cluster must stay well after each batch, without a flap.
+      rolling_node_update_health_checks:
+        type: raw
+        description:
+          - A list of JMESPath tests that objects must pass at each gate. Each has a C(kind) and a C(test), and may have
+            C(api_version), C(namespace), C(name) and C(selector).
+      rolling_node_update_health_tasks:
+        type: raw
+        description:
+          - A tasks file that must pass at each gate. It runs on the controller, and is tried again until it does.
+      rolling_node_update_accept_damage:
+        type: raw
+        default: false
+        description: Take the cluster as it is now for healthy, whatever this roll has broken.
       rolling_node_update_drain_options:
         type: raw
         description:

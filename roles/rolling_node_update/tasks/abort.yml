@@ -2,7 +2,7 @@
 - name: Configure
   ansible.builtin.import_tasks: configure.yml
   vars:
-    __rolling_node_update_opening: configure_playbook
+    __rolling_node_update_opening: configure_location
 
 - name: End the roll
   noderoll.core._roll_step:

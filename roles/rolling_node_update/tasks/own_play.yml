@@ -8,7 +8,6 @@
 - name: Close
   ansible.builtin.include_tasks: close.yml
   when: __rolling_node_update_standing.closes
-  run_once: true
 
 - name: Fail
   ansible.builtin.import_tasks: fail.yml

@@ -2,30 +2,6 @@
 - name: Configure
   ansible.builtin.import_tasks: configure.yml
 
-- name: Find the hosts in the cluster
-  noderoll.core._roll_step:
-    step: discover
-    run: "{{ __rolling_node_update_run.key }}"
-  when: __rolling_node_update_run.discovers
-  register: __rolling_node_update_discovered
-  run_once: true
-  delegate_to: "{{ __rolling_node_update_run.api_host }}"
-  vars: &api_host
-    ansible_become: "{{ __rolling_node_update_run.api_become }}"
-    ansible_python_interpreter: "{{ __rolling_node_update_run.api_python }}"
-
-- name: Add them to the inventory
-  ansible.builtin.add_host:
-    name: "{{ __rolling_node_update_host.name }}"
-    groups: "{{ __rolling_node_update_discovered.group }}"
-    ansible_host: "{{ __rolling_node_update_host.address }}"
-    kube_node_name: "{{ __rolling_node_update_host.name }}"
-  loop: "{{ __rolling_node_update_discovered.hosts | default([]) }}"
-  loop_control:
-    loop_var: __rolling_node_update_host
-    label: "{{ __rolling_node_update_host.name }}"
-  changed_when: false
-
 - name: Plan
   noderoll.core._roll_step:
     step: plan
@@ -33,7 +9,21 @@
   register: __rolling_node_update_plan
   run_once: true
   delegate_to: "{{ __rolling_node_update_run.api_host }}"
-  vars: *api_host
+  vars: &api_host
+    ansible_become: "{{ __rolling_node_update_run.api_become }}"
+    ansible_python_interpreter: "{{ __rolling_node_update_run.api_python }}"
+
+- name: Add the hosts that were found in the cluster to the inventory
+  ansible.builtin.add_host:
+    name: "{{ __rolling_node_update_host.name }}"
+    groups: noderoll_discovered
+    ansible_host: "{{ __rolling_node_update_host.address }}"
+    kube_node_name: "{{ __rolling_node_update_host.name }}"
+  loop: "{{ __rolling_node_update_plan.discovered | default([]) }}"
+  loop_control:
+    loop_var: __rolling_node_update_host
+    label: "{{ __rolling_node_update_host.name }}"
+  changed_when: false
 
 - name: Take the lock and open the roll
   noderoll.core._roll_step:
@@ -51,3 +41,6 @@
     loop_var: __rolling_node_update_call
     label: "{{ __rolling_node_update_call.hook }}"
   run_once: true
+
+- name: Verify
+  ansible.builtin.import_tasks: verify.yml

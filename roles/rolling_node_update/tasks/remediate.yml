@@ -1,15 +1,28 @@
 ---
+- name: Forget the last attempt
+  ansible.builtin.set_fact:
+    rolling_node_update_outcome: ""
+    ansible_failed_task: {}
+    __rolling_node_update_boot_after: {}
+
+- name: Read the host's boot ID
+  ansible.builtin.raw: cat /proc/sys/kernel/random/boot_id
+  register: __rolling_node_update_boot_before
+  <<: &harmless
+    when: __rolling_node_update_run.reads_boot_id
+    changed_when: false
+    failed_when: false
+    ignore_unreachable: true
+    any_errors_fatal: false
+    vars:
+      ansible_become: false
+
 - name: Remediate the node
   # Inherited from the play, the first two would mark a failed node done, and the third would fail its peers.
   ignore_errors: false
   ignore_unreachable: false
   any_errors_fatal: false
   block:
-    - name: Forget the last attempt
-      ansible.builtin.set_fact:
-        rolling_node_update_outcome: ""
-        ansible_failed_task: {}
-
     - name: Run each remediation
       ansible.builtin.include_tasks: "{{ __rolling_node_update_item.wrapper }}"
       loop: "{{ __rolling_node_update_drained.remediation }}"
@@ -41,3 +54,8 @@
         step: record
         run: "{{ __rolling_node_update_run.key }}"
         request: {failed: true}
+
+- name: Read the host's boot ID again
+  ansible.builtin.raw: cat /proc/sys/kernel/random/boot_id
+  register: __rolling_node_update_boot_after
+  <<: *harmless

@@ -17,6 +17,9 @@
     loop_var: __rolling_node_update_call
     label: "{{ __rolling_node_update_call.hook }}"
 
+- name: Verify
+  ansible.builtin.import_tasks: verify.yml
+
 - name: Count
   noderoll.core._roll_step:
     step: conclude

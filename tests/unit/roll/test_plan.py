@@ -4,13 +4,15 @@ from hypothesis import strategies as st
 
 from ansible_collections.noderoll.core.plugins.module_utils._errors import InputError
 from ansible_collections.noderoll.core.plugins.module_utils._kube.objects import Node
-from ansible_collections.noderoll.core.plugins.module_utils._roll.admission import admit
+from ansible_collections.noderoll.core.plugins.module_utils._roll.admission import Limits, admit
+from ansible_collections.noderoll.core.plugins.module_utils._roll.expression import parse_node_filter
 from ansible_collections.noderoll.core.plugins.module_utils._roll.marks import Mark, Phase, marked
 from ansible_collections.noderoll.core.plugins.module_utils._roll.matching import Host
-from ansible_collections.noderoll.core.plugins.module_utils._roll.node_filter import NodeFilter
-from ansible_collections.noderoll.core.plugins.module_utils._roll.plan import Sight, make_plan
+from ansible_collections.noderoll.core.plugins.module_utils._roll.plan import make_plan
 from ansible_collections.noderoll.core.plugins.module_utils._roll.record import Record
+from ansible_collections.noderoll.core.plugins.module_utils._roll.roster import Sight
 from ansible_collections.noderoll.core.plugins.module_utils._roll.settings import parse_settings
+from ansible_collections.noderoll.core.plugins.module_utils._roll.snapshot import Snapshot
 
 SETTINGS = {"roll_id": "r", "exec": True}
 
@@ -40,8 +42,8 @@ def plan(states, batch, past=None, selected=slice(None), **settings):
     nodes = [Node(**{**STATES[state], "name": f"n{number}"}) for number, state in enumerate(states)]
     names = [node.name for node in nodes]
     settings = parse_settings({**SETTINGS, "batch": batch, **settings})
-    made = make_plan(nodes, set(names[selected]), Sight([Host(name) for name in names]), settings, past)
-    return [[states[int(name[1:])] for name in batch] for batch in made.batches], made
+    made = make_plan(Snapshot(nodes, set(names[selected])), Sight([Host(name) for name in names]), settings, past)
+    return [[states[int(name[1:])] for name in batch.nodes] for batch in made.batches], made
 
 
 @pytest.mark.parametrize(
@@ -79,15 +81,21 @@ def test_the_rules_of_any_plan(states, batch, max_nodes):
     assert todo[: len(first)] == first
 
 
-@given(st.lists(st.sampled_from(["idle", "cut off", "held"]), max_size=12), st.integers(1, 6), st.integers(0, 12))
-def test_admission_never_goes_over_the_batch_or_takes_the_last_worker(states, limit, split):
+@given(
+    st.lists(st.sampled_from(["idle", "cut off", "held"]), max_size=12),
+    st.integers(1, 6),
+    st.integers(0, 12),
+    st.integers(0, 6),
+)
+def test_admission_never_goes_over_the_batch_or_the_cap_or_takes_the_last_worker(states, limit, split, cap):
     nodes = [Node(**{**STATES[state], "name": f"{state}{number}"}) for number, state in enumerate(states)]
     elsewhere = [node.name for node in nodes[split:] if node.name.startswith("cut off")]
 
-    admitted, _ = admit(nodes[:split], limit, elsewhere, nodes)
+    admitted = admit(nodes[:split], Limits(limit, elsewhere, cap), nodes, {}, parse_settings(SETTINGS)).nodes
 
     fresh = [name for name in admitted if name.startswith("idle")]
     assert not fresh or len(admitted) + len(elsewhere) <= limit
+    assert not fresh or not cap or len(fresh) + len(states) - states.count("idle") <= cap
     assert not fresh or "held" not in states or len(fresh) < states.count("idle")
     assert len(admitted) - len(fresh) == sum(state != "idle" for state in states[:split])
 
@@ -109,7 +117,7 @@ def test_node_filters(text, matches):
         "status": {"conditions": [{"type": "Ready"}]},
     }
 
-    assert NodeFilter(text).matches(node) == matches
+    assert parse_node_filter(text).holds_for(node) == matches
 
 
 @pytest.mark.parametrize(
@@ -126,6 +134,13 @@ def test_node_filters(text, matches):
         ({"ignorable_hooks": "after_drain"}, "is not one of before_roll"),
         ({"lock_name": "Pool A"}, "lock_name: 'Pool A' is not a valid name"),
         ({"lock_duration": 1}, "Use 3s or more"),
+        ({"max_unavailable": 0}, "would roll no node"),
+        ({"pools": "a,b"}, "set pool_label too"),
+        ({"pool_label": "pool", "pools": {"a": 2}}, "pools: a: a pool's one setting is batch"),
+        ({"health_checks": "ceph"}, "check 1: it must be a mapping"),
+        ({"health_checks": [{"kind": "Pod", "test": "a", "namespce": "b"}]}, "Did you mean 'namespace'"),
+        ({"health_checks": [{"kind": "Pod", "test": 'status.phase != "Failed"'}]}, "single quotes"),
+        ({"health_checks": [{"kind": "Pod", "test": "a", "api_version": "../v1"}]}, "is not an api_version"),
         ({"force": "maybe"}, "force: 'maybe' is not a boolean"),
         ({"drain_options": {"handovr": True}}, "Did you mean 'handover'"),
         ({"drain_options": "force"}, "must be a mapping"),

@@ -1,0 +1,126 @@
+"""Puts the nodes of a roll in order, and cuts them into batches."""
+
+from __future__ import annotations
+
+import itertools
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass
+
+from .._drain.budgets import needs_room
+from .._kube.objects import Node, Pod
+from .._values import Size
+from .fit import Fit
+from .marks import IN_FLIGHT, is_out, phase_of
+from .settings import Settings
+from .snapshot import Snapshot
+from .spread import spread
+
+
+@dataclass(frozen=True)
+class Batch:
+    nodes: list[str]
+    limit: int  # The most nodes that may be in flight with it.
+    shrunk: str = ""  # Why it is smaller than was asked.
+
+
+@dataclass(frozen=True)
+class Headcount:
+    """Of a pool, or of the whole roll where there are no pools."""
+
+    size: int
+    finished: int  # Workers only: control-plane nodes take no step of a ramp.
+
+
+def pool_of(node: Node, settings: Settings) -> str:
+    return node.labels.get(settings.pool_label, "")
+
+
+def put_in_order(nodes: Sequence[Node], troubled: Set[str], settings: Settings) -> list[Node]:
+    by_age = sorted(nodes, key=lambda node: node.created if settings.pacing.oldest_first else 0)
+    pools = _places([*settings.pools, *(pool_of(node, settings) for node in by_age)])
+    zones = _places([node.zone for node in by_age])
+
+    def rank(node: Node) -> tuple[int, ...]:
+        urgency = phase_of(node) not in IN_FLIGHT, not is_out(node), node.name not in troubled
+        if node.is_control_plane:
+            return *urgency, 0
+        return *urgency, 1, pools[pool_of(node, settings)], zones[node.zone] if settings.one_zone else 0
+
+    return sorted(by_age, key=rank)
+
+
+def _places(values: Sequence[str]) -> dict[str, int]:
+    return {value: place for place, value in enumerate(dict.fromkeys(values))}
+
+
+class Cutter:
+    def __init__(
+        self, snapshot: Snapshot, moving: Mapping[str, Sequence[Pod]], settings: Settings, room: int | None
+    ) -> None:
+        """`room` is what max_unavailable leaves for this roll."""
+        self._settings, self._room = settings, room
+        self.fit = Fit(snapshot, moving)
+        self._rooms = {budget.full_name: max(1, budget.allowed) for budget in snapshot.budgets}
+        self._demands = {
+            name: Counter(
+                budget.full_name for pod in pods for budget in snapshot.budgets_of(pod) if needs_room(pod, budget)
+            )
+            for name, pods in moving.items()
+        }
+
+    def cut(self, nodes: Sequence[Node], urgent: Set[str], headcounts: Mapping[str, Headcount]) -> Iterator[Batch]:
+        settings = self._settings
+        ramps = {pool: _ramp(settings.pools.get(pool, settings.batch), count) for pool, count in headcounts.items()}
+
+        def kin(node: Node) -> tuple[bool, str, str]:
+            return node.is_control_plane, pool_of(node, settings), node.zone if settings.one_zone else ""
+
+        for (is_control_plane, pool, _zone), group in itertools.groupby(nodes, kin):
+            names = [node.name for node in group]
+            if is_control_plane:
+                yield from (Batch([name], 1) for name in names)
+            else:
+                ramps[pool], preview = itertools.tee(ramps[pool])
+                yield from self._fill(self._spread(names, preview, urgent), ramps[pool])
+
+    def _spread(self, names: list[str], ramp: Iterator[int], urgent: Set[str]) -> list[str]:
+        batches = []
+        while names:
+            size = self._capped(next(ramp))
+            batches.append(names[:size])
+            names = names[size:]
+        return spread(batches, self._demands, self._rooms, urgent) if len(batches) > 1 else batches[0]
+
+    def _fill(self, names: list[str], ramp: Iterator[int]) -> Iterator[Batch]:
+        while names:
+            limit = next(ramp)
+            capped = names[: self._capped(limit)]
+            size = self._most_that_fit(capped)
+            is_capped = len(capped) < len(names[:limit])
+            why = "so that its pods can be scheduled" if size < len(capped) else "by max_unavailable" * is_capped
+            yield Batch(names[:size], limit, why)
+            names = names[size:]
+
+    def _capped(self, limit: int) -> int:
+        return limit if self._room is None else max(1, min(limit, self._room))
+
+    def _most_that_fit(self, names: Sequence[str]) -> int:
+        # Whoever takes every node at once knows that the pods have nowhere to go.
+        if self._settings.means_all_at_once:
+            return len(names)
+        # Doubling and then halving, so that the work is in proportion to the answer.
+        fits, too_large = 1, len(names) + 1
+        while too_large - fits > 1:
+            size = min(2 * fits, len(names)) if too_large > len(names) else (fits + too_large) // 2
+            fits, too_large = (fits, size) if self.fit.is_too_large(names[:size]) else (size, too_large)
+        return fits
+
+
+def _ramp(sizes: Sequence[Size], headcount: Headcount) -> Iterator[int]:
+    """From where the nodes that are finished have brought it."""
+    *early, last = (max(1, each.of(headcount.size)) for each in sizes)
+    ends = itertools.accumulate(early)
+    return itertools.chain(
+        [limit for limit, end in zip(early, ends) if end > headcount.finished], itertools.repeat(last)
+    )

@@ -1,0 +1,115 @@
+"""The role's steps that bring a batch back, and decide what comes next."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+
+from ...module_utils._errors import listing
+from ...module_utils._operation import Result
+from ...module_utils._roll.marker import Report
+from ...module_utils._roll.outcomes import Outcome, Verdict
+from ...module_utils._roll.record import Status
+from . import hooks, own_play
+from .asking import ask, take_report
+from .narration import describe_failures, describe_return
+from .report import write_report
+from .scratch import Run
+from .stage import Stage
+from .tally import over_max_fail
+from .work import host_boot_id, verdict_of
+
+
+def settle(stage: Stage, run: Run) -> Result:
+    changed, tally = settle_drained(stage, run), run.tally
+    failed = [name for name in tally.failed if name not in tally.announced]
+    tally.announced += failed
+    due = [("after_return", name) for name in tally.batch.returning] + [("on_node_failure", name) for name in failed]
+    # At the close, only one host runs.
+    present = [stage.host] if stage.task_vars.get("__rolling_node_update_is_closing") else stage.batch_hosts
+    return {"changed": changed, **hooks.call_for_nodes(stage, run, present, due)}
+
+
+def settle_drained(stage: Stage, run: Run) -> bool:
+    tally, batch, host_of = run.tally, run.tally.batch, run.plan.host_of
+    verdicts, batch.drained = {name: verdict_of(stage, run, host_of[name]) for name in batch.drained}, []
+    if not verdicts:
+        return False
+    report = (
+        _settle_bastion(stage, run, verdicts) if verdicts.keys() & run.plan.bastions else _settle(stage, run, verdicts)
+    )
+    for name in report.verdicts:
+        can_retry = tally.attempts[name] < run.settings.max_attempts and host_of[name] in stage.batch_hosts
+        if verdicts[name].outcome.retries and can_retry and not tally.ending:
+            stage.say(f"{name} will be tried again. {verdicts[name].reason}")
+            batch.queue.append(name)
+    return True
+
+
+def _settle(stage: Stage, run: Run, verdicts: dict[str, Verdict]) -> Report:
+    portraits, host_of = run.tally.batch.portraits, run.plan.host_of
+    clues = {
+        name: {"portrait": portraits[name], "host_boot_id": host_boot_id(stage, run, host_of[name])}
+        for name in verdicts
+    }
+    reply = ask(stage, run, "settle", verdicts={name: asdict(each) for name, each in verdicts.items()}, clues=clues)
+    report = take_report(stage, run, reply)
+    if report.unwell:
+        run.tally.stop(f"{listing(report.unwell)} did not come back well.")
+    for line in describe_return(run, report.verdicts):
+        stage.say(line)
+    return report
+
+
+def _settle_bastion(stage: Stage, run: Run, verdicts: dict[str, Verdict]) -> Report:
+    """It has no Node to label or hold, so one that fails is tried again by the next run."""
+    ((host, verdict),) = verdicts.items()
+    if verdict.outcome is Outcome.SUCCESS:
+        ask(stage, run, "note_bastion", host=host)
+    report = Report(
+        verdicts={host: verdict if verdict.outcome is Outcome.SUCCESS else verdict.but("", Outcome.RETRY_RETURN)}
+    )
+    run.tally.take_in(report)
+    return report
+
+
+def finish(stage: Stage, run: Run) -> None:
+    """What is left of a round once its hooks have run."""
+    tally, batch = run.tally, run.tally.batch
+    unhooked = [name for hook, name in hooks.collect(stage, run) if hook == "after_return"]
+    outcomes = {name: tally.outcomes.get(name, "") for name in batch.returning if name not in unhooked}
+    batch.returning = []
+    if outcomes:
+        take_report(stage, run, ask(stage, run, "finish", outcomes=outcomes))
+    batch.queue = [name for name in batch.queue if run.plan.host_of[name] in stage.batch_hosts]
+    count_failures(stage, run)
+
+
+def count_failures(stage: Stage, run: Run) -> None:
+    tally, plan = run.tally, run.plan
+    if not tally.failed or tally.ending == Status.STOPPED:
+        return
+    why = "" if run.from_playbook else own_play.reason_to_stop(stage, run)
+    if bastions := [name for name in tally.failed if name in plan.bastions]:
+        why = f"The bastion {listing(bastions)} failed, and the way to the nodes may lead through it."
+    if not why and not own_play.counts_failures_itself(stage, run):
+        why = over_max_fail(tally.all_failed(plan), run.settings, run.roll_size(plan))
+    if why:
+        tally.stop(why, is_fault=False)
+
+
+def conclude(stage: Stage, run: Run) -> Result:
+    hooks.collect(stage, run)
+    tally, plan = run.tally, run.plan
+    startable = tally.startable(plan, run.settings)
+    if not startable:
+        tally.pace(plan, run.settings)
+    if run.token:
+        write_report(run)
+    again = bool(run.token and startable and not tally.ending)
+    is_last = not run.from_playbook and (run.closes_each_batch or own_play.is_last_batch(stage, run))
+    return {
+        "again": again,
+        "closes": not again and not run.has_ended and (is_last or bool(tally.ending)),
+        "failures": describe_failures(run, [name for name in tally.failed if plan.host_of[name] in tally.batch.hosts]),
+        "error": "",
+    }

@@ -1,0 +1,124 @@
+"""What the operator reads before a roll: the plan, and why it may not begin."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+
+from ...module_utils._drain.findings import grouped
+from ...module_utils._errors import counted, listing
+from ...module_utils._roll.batching import Batch
+from ...module_utils._roll.departure import how_to_override
+from ...module_utils._roll.plan import Plan
+from ...module_utils._roll.record import pause_command
+from .advice import flag
+from .narration import describe_passed_over
+from .scratch import Run
+
+_MOST_BATCHES = 20
+_MOST_CAUSES = 50
+_DRAIN_RISKS = ("force", "delete_emptydir_data", "disable_eviction", "allow_unreachable")
+
+
+def describe_plan(run: Run, plan: Plan, cluster: str, is_resumed: bool) -> str:
+    settings, work = run.settings, run.work.names + ["exec"] * ("exec" in run.given)
+    lines = [
+        f"{'Continuing roll' if is_resumed else 'Roll'} {run.roll_id} on {cluster}: "
+        f"{counted(len(plan.todo) - len(plan.bastions), 'node')} to roll, of {plan.size} selected.",
+        f"Remediation: {', '.join(work)}"
+        if work
+        else "This is a rehearsal: with no remediation and no exec, each node is only drained, put back "
+        f"and labelled {settings.success_label}.",
+    ]
+    if selection := _selection(run):
+        lines.append(f"Selection: {selection}")
+    if risks := [name for name in _DRAIN_RISKS if getattr(settings.drain, name)]:
+        lines.append(f"The drain runs with: {', '.join(risks)}")
+    lines += _batches(run, plan)
+    lines += describe_passed_over(plan.passed_over)
+    if plan.unmatched_hosts:
+        lines.append(f"Hosts that match no Node, and are left alone: {listing(plan.unmatched_hosts, 50)}")
+    if plan.unmatched_nodes:
+        lines.append(f"Nodes that match no host in this run, and are left alone: {listing(plan.unmatched_nodes, 50)}")
+    lines += _findings(run, plan, is_resumed)
+    if len(plan.todo) > 1:
+        lines.append(f"To pause it from outside: {pause_command(settings.home)}")
+    return "\n  ".join(lines)
+
+
+def _batches(run: Run, plan: Plan) -> Iterator[str]:
+    if not run.from_playbook:
+        yield from filter(None, [_describe_pods(plan, plan.todo)])
+        return
+    for number, batch in enumerate(plan.batches[:_MOST_BATCHES], 1):
+        yield f"Batch {number}: {_describe_batch(plan, batch)}"
+    if len(plan.batches) > _MOST_BATCHES:
+        yield f"and {len(plan.batches) - _MOST_BATCHES} more. The report has them all."
+    if later := plan.todo[sum(len(batch.nodes) for batch in plan.batches) :]:
+        yield f"Left for a later run, by max_nodes: {listing(later)}"
+
+
+def _describe_batch(plan: Plan, batch: Batch) -> str:
+    if batch.nodes[0] in plan.bastions:
+        return f"{batch.nodes[0]} (a bastion, not drained)"
+    shrunk = f" (shrunk {batch.shrunk})" if batch.shrunk else ""
+    return " - ".join(filter(None, (listing(batch.nodes) + shrunk, _describe_pods(plan, batch.nodes))))
+
+
+def _describe_pods(plan: Plan, nodes: Collection[str]) -> str:
+    counts = Counter[str]()
+    for name in nodes:
+        counts.update(plan.workloads.get(name, {}))
+    most = listing((f"{count} of {workload}" for workload, count in counts.most_common()), 3)
+    return f"{counted(sum(counts.values()), 'pod')} will move: {most}" if counts else ""
+
+
+def _findings(run: Run, plan: Plan, is_resumed: bool) -> Iterator[str]:
+    if plan.broken and plan.todo:
+        is_excused = not is_resumed or run.settings.accept_damage
+        yield f"{'Broken before the roll, which will not block it' if is_excused else 'Broken now'}:"
+        yield from (f"- {each}" for each in plan.broken[:_MOST_CAUSES])
+    yield from (f"Warning: {line}." for line in grouped(plan.warnings, _MOST_CAUSES))
+    if run.settings.on_blocked != "stop":
+        yield from (f"Blocker: {line}." for line in grouped(plan.blockers, _MOST_CAUSES))
+    if plan.blocked:
+        yield f"Set aside for their blockers: {listing(plan.blocked, 50)}"
+
+
+def refusal_for_blockers(run: Run, nodes: Collection[str]) -> str:
+    """A missing permission is no one node's, so it cannot be skipped."""
+    choice, wanted = run.settings.on_blocked, {"", *(nodes if run.settings.on_blocked == "stop" else ())}
+    blockers = [each for each in run.plan.blockers if each.node in wanted and choice != "try"]
+    if not blockers:
+        return ""
+    blocked = listing(dict.fromkeys(each.node for each in blockers if each.node))
+    others = (
+        f"\nOr set {blocked} aside with {flag(run, 'on_blocked', 'skip')}, or try with {flag(run, 'on_blocked', 'try')}"
+    )
+    lines = "\n- ".join(["The plan has blockers:", *grouped(blockers, _MOST_CAUSES)])
+    return lines + how_to_override(blockers) + others * bool(blocked)
+
+
+def plan_warnings(run: Run, plan: Plan) -> list[str]:
+    warnings = []
+    if plan.left_out:
+        warnings.append(f"An earlier run left {listing(plan.left_out)} out, and this run does not take them.")
+    if run.work.may_end_early and not run.from_playbook:
+        warnings.append(
+            "The remediation can end its host early. If each host of the last batch does, the role cannot settle "
+            "or fail them, and their nodes stay out until the next run. Use `when` instead."
+        )
+    if run.closes_each_batch and "roll_id" not in run.given:
+        warnings.append(
+            "This play may keep a batch from the role, so the roll is closed after each one. If the play then stops "
+            "between batches, the next run starts over. Set rolling_node_update_roll_id to prevent that."
+        )
+    if not plan.node_of:
+        warnings.append(
+            f"The selection ({_selection(run) or 'these hosts'}) matches no Node, so there is nothing to roll."
+        )
+    return warnings
+
+
+def _selection(run: Run) -> str:
+    return ", ".join(f"{name}={run.given[name]}" for name in ("target", "selector", "node_filter") if name in run.given)

@@ -1,0 +1,151 @@
+"""The role's steps that take a batch out. They speak of hosts to Ansible, and of Nodes to the cluster.
+
+A batch takes one round, or more if a node is tried again or not all may start at once.
+"""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+
+from ...module_utils._errors import listing
+from ...module_utils._operation import Result
+from ...module_utils._roll.admission import Limits
+from ...module_utils._roll.outcomes import Outcome
+from . import arrivals, hooks, own_play, verifying
+from .asking import ask, stopping_on_error, take_report
+from .report import write_report
+from .scratch import Run
+from .stage import Stage
+from .tally import Batch
+
+
+def claim(stage: Stage, run: Run) -> Result:
+    tally = run.tally
+    hooks.collect(stage, run)
+    if not set(stage.batch_hosts) <= set(tally.seen):
+        with stopping_on_error(run):
+            _begin_batch(stage, run)
+    tally.batch.claimed = []
+    if run.token and not tally.ending and (nodes := _next_nodes(run)):
+        _rest(stage, run)
+        if not tally.ending:
+            _claim(stage, run, nodes)
+    due = [("before_drain", name) for name in tally.batch.claimed if name not in run.plan.bastions]
+    return hooks.call_for_nodes(stage, run, stage.batch_hosts, due)
+
+
+def drain(stage: Stage, run: Run) -> Result:
+    if run.tally.batch.claimed is None:
+        claim(stage, run)
+    hooks.collect(stage, run)
+    tally, batch, host_of = run.tally, run.tally.batch, run.plan.host_of
+    claimed, batch.claimed = batch.claimed or [], None
+    nodes = [name for name in claimed if name not in run.plan.bastions]
+    lost = {
+        name: "Its host left the play before the drain." for name in nodes if host_of[name] not in stage.batch_hosts
+    }
+    if staying := dict.fromkeys(nodes, "") if tally.ending else lost:
+        take_report(stage, run, ask(stage, run, "give_back", reasons=staying))
+    if going := [name for name in nodes if name not in staying]:
+        _drain(stage, run, going)
+    batch.drained += [name for name in claimed if name not in nodes]
+    catches_loss = own_play.can_catch_loss(stage, run, "remediation")
+    return {
+        "changed": bool(nodes),
+        "nodes": {host_of[name]: name for name in batch.drained},
+        "remediation": [{**item, "wrapper": "lone.yml" if catches_loss else "item.yml"} for item in run.work.items],
+        "catches_loss": catches_loss,
+    }
+
+
+def _begin_batch(stage: Stage, run: Run) -> None:
+    tally, plan, hosts = run.tally, run.plan, stage.batch_hosts
+    # The hosts of the batch before may all have ended early, and so never have come to their later steps.
+    if arrivals.settle_drained(stage, run):
+        tally.batch.queue = []
+        arrivals.count_failures(stage, run)
+        tally.pace(plan, run.settings)
+    tally.seen += hosts
+    tally.batch = Batch(hosts, returning=tally.batch.returning)
+    if run.from_playbook:
+        tally.batch.queue = [plan.node_of[host] for host in hosts]
+        tally.batch.limit = next(batch.limit for batch in plan.batches if tally.batch.queue[0] in batch.nodes)
+    elif run.token:
+        tally.batch.queue, tally.batch.limit = own_play.vet_batch(stage, run), own_play.batch_limit(stage)
+
+
+def _next_nodes(run: Run) -> list[str]:
+    """Until the gate has passed, only nodes that are out already. The cluster may need them back to be well."""
+    tally, plan = run.tally, run.plan
+    nodes = tally.startable(plan, run.settings)
+    allowed = [name for name in nodes if tally.is_verified or name in plan.bastions or tally.is_out(name, plan)]
+    return allowed[: tally.batch.width]
+
+
+def _rest(stage: Stage, run: Run) -> None:
+    tally = run.tally
+    if tally.owes_rest and run.settings.pacing.batch_pause:
+        ask(stage, run, "rest")
+        if tally.is_verified and not tally.ending:
+            verifying.pass_gate(stage, run, run.settings.health_timeout)
+    tally.owes_rest = False
+
+
+def _claim(stage: Stage, run: Run, names: list[str]) -> None:
+    tally, batch, plan = run.tally, run.tally.batch, run.plan
+    bastions = [name for name in names if name in plan.bastions]
+    # What an earlier run left in flight counts until this one has settled it.
+    in_flight = [name for name in run.in_flight if name not in names and name not in tally.attempts]
+    reply = ask(
+        stage,
+        run,
+        "claim",
+        nodes=[name for name in names if name not in bastions],
+        limits=asdict(Limits(batch.limit, in_flight, run.settings.most_unavailable(run.roll_size(plan)))),
+        any_held=bool(plan.held) or any(Outcome(outcome).holds for outcome in tally.outcomes.values()),
+    )
+    if "report" not in reply:
+        return
+    report = take_report(stage, run, reply)
+    started = [*bastions, *report.advanced, *report.returning]
+    batch.claimed, batch.facts = [*bastions, *report.advanced], reply["facts"]
+    batch.queue = [name for name in batch.queue if name not in started and name not in report.passed_over]
+    if reply["obstacle"]:
+        _meet_obstacle(stage, run, reply["obstacle"], in_flight)
+    if started:
+        tally.attempts.update({name: tally.attempts.get(name, 0) + 1 for name in started})
+        tally.rounds.append(started)
+        tally.owes_rest, tally.is_verified = True, tally.is_verified and started == bastions
+    if report.advanced and not tally.ending and not run.has_marked_waiting:
+        _mark_waiting(stage, run)
+
+
+def _meet_obstacle(stage: Stage, run: Run, obstacle: str, in_flight: list[str]) -> None:
+    """A user's play may come to the nodes in flight only later. To stop before them would be to stop for ever."""
+    to_come = set(stage.task_vars["ansible_play_hosts"]) - set(run.tally.seen)
+    if len(in_flight) >= run.tally.batch.limit and any(run.plan.host_of.get(name) in to_come for name in in_flight):
+        stage.say(
+            f"Left for the next run, because {listing(in_flight)} fill the batch: {listing(run.tally.batch.queue)}"
+        )
+        run.tally.postponed += run.tally.batch.queue
+        run.tally.batch.queue = []
+    else:
+        run.tally.stop(obstacle)
+
+
+def _mark_waiting(stage: Stage, run: Run) -> None:
+    run.has_marked_waiting, taken = True, {*run.tally.attempts, *run.plan.bastions}
+    waiting = [name for name in run.tally.pending(run.plan) if name not in taken]
+    if waiting and run.settings.waiting_nodes != "leave" and not run.closes_each_batch:
+        ask(stage, run, "mark_waiting", nodes=waiting)
+
+
+def _drain(stage: Stage, run: Run, nodes: list[str]) -> None:
+    stage.say(f"Draining {listing(nodes)}.")
+    report, batch = take_report(stage, run, ask(stage, run, "drain", nodes=nodes)), run.tally.batch
+    batch.drained, batch.portraits = report.advanced, report.portraits
+    run.warnings += report.warnings
+    if report.deferred:
+        stage.say(f"A budget waits for a pod that has no node to go to, so these go later: {listing(report.deferred)}.")
+        run.tally.defer(report.deferred)
+    write_report(run)

@@ -1,0 +1,56 @@
+"""What can be told of the user's tasks before they run. A dynamic include may hold anything."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+_DYNAMIC = ("include_tasks", "include_role")
+_ERROR_KEYWORDS = {"rescue", "ignore_errors", "ignore_unreachable", "any_errors_fatal"}
+_ON_THE_CONTROLLER = {
+    "",
+    "add_host",
+    "assert",
+    "debug",
+    "fail",
+    "group_by",
+    "include_vars",
+    "meta",
+    "pause",
+    "set_fact",
+    "set_stats",
+    "validate_argument_spec",
+}
+
+
+def may_end_early(blocks: Iterable[Any]) -> bool:
+    endings = ("end_host", "end_batch", "end_play")
+    return any(_action(each) == "meta" and each.args.get("_raw_params") in endings for each in _walk(blocks))
+
+
+def may_swallow_errors(blocks: Iterable[Any]) -> bool:
+    return any(_action(each) in _DYNAMIC or _ERROR_KEYWORDS & _keywords(each) for each in _walk(blocks))
+
+
+def may_contact_hosts(blocks: Iterable[Any]) -> bool:
+    return any(
+        _action(each) not in _ON_THE_CONTROLLER and not each.delegate_to and each.connection != "local"
+        for each in _walk(blocks)
+    )
+
+
+def _walk(blocks: Iterable[Any]) -> Iterator[Any]:
+    for each in blocks:
+        yield each
+        for part in ("block", "rescue", "always"):
+            yield from _walk(getattr(each, part, None) or ())
+
+
+def _keywords(each: Any) -> set[str]:
+    """As written, on it or on what imports it. Its attributes would not tell `false` from unset."""
+    written = each.get_ds()
+    return {*(written if isinstance(written, dict) else ()), *(_keywords(each._parent) if each._parent else ())}
+
+
+def _action(each: Any) -> str:
+    return str(getattr(each, "action", "")).rpartition(".")[2]

@@ -1,0 +1,83 @@
+"""The gate before the first batch and after each one, and the user's own tasks in it."""
+
+from __future__ import annotations
+
+import time
+
+from ...module_utils._errors import listing
+from ...module_utils._operation import Result
+from ...module_utils._values import format_duration
+from . import arrivals, hooks
+from .advice import flag
+from .asking import ask
+from .process import ending_with_the_playbook
+from .scratch import Run
+from .stage import Stage
+
+_HOOK = "health_tasks"
+_MOST_COMPLAINTS = 20
+# Each try is one more nested include, so there must not be too many.
+_SHORTEST_WAIT_SECONDS, _WAITS_IN_A_TIMEOUT = 1, 15
+
+
+def verify(stage: Stage, run: Run) -> Result:
+    arrivals.finish(stage, run)
+    tally = run.tally
+    if not run.token or tally.ending or tally.is_verified or _has_nodes_out_to_come(stage, run):
+        return hooks.NO_CALLS
+    tally.gate_began = tally.gate_began or time.time()
+    if not pass_gate(stage, run, _time_left(run)):
+        return hooks.NO_CALLS
+    if _HOOK not in run.work.hooks:
+        _note_pass(stage, run)
+    return hooks.call_for_roll(run, _HOOK)
+
+
+def review(stage: Stage, run: Run) -> Result:
+    error, timeout = hooks.take_error(run, _HOOK), run.settings.health_timeout
+    if not error:
+        _note_pass(stage, run)
+    elif left := _time_left(run):
+        wait = min(left, timeout / _WAITS_IN_A_TIMEOUT, max(_SHORTEST_WAIT_SECONDS, timeout - left))
+        stage.say(f"Waiting for health_tasks to pass, for up to {format_duration(left)} more. {error}")
+        with ending_with_the_playbook():
+            time.sleep(wait)
+    else:
+        _stop(run, [f"health_tasks did not pass. {error}"])
+    return {"again": bool(error) and not run.tally.ending}
+
+
+def pass_gate(stage: Stage, run: Run, seconds: float) -> bool:
+    if complaints := ask(stage, run, "gate", seconds=seconds).get("complaints"):
+        _stop(run, complaints)
+    return not run.tally.ending
+
+
+def _note_pass(stage: Stage, run: Run) -> None:
+    run.tally.is_verified, run.tally.gate_began = True, 0
+    ask(stage, run, "note_recovery")
+
+
+def _has_nodes_out_to_come(stage: Stage, run: Run) -> bool:
+    """They go first, because the cluster may need them back to be well."""
+    tally, plan = run.tally, run.plan
+    hosts = plan.node_of if run.from_playbook else stage.batch_hosts
+    unseen = {plan.node_of.get(host) for host in set(hosts) - set(tally.seen)}
+    planned = (name for batch in plan.batches for name in batch.nodes) if run.from_playbook else plan.todo
+    coming = tally.startable(plan, run.settings) or [name for name in planned if name in unseen]
+    return any(tally.is_out(name, plan) for name in coming)
+
+
+def _time_left(run: Run) -> float:
+    return max(0, run.tally.gate_began + run.settings.health_timeout - time.time())
+
+
+def _stop(run: Run, complaints: list[str]) -> None:
+    timeout, rest = format_duration(run.settings.health_timeout), len(complaints) - _MOST_COMPLAINTS
+    lines = [*complaints[:_MOST_COMPLAINTS], *[f"and {rest} more"] * (rest > 0)]
+    out = [name for name in run.plan.todo if run.tally.is_out(name, run.plan)]
+    run.tally.stop(
+        "\n- ".join([f"The cluster was not well within the health_timeout of {timeout}:", *lines])
+        + f"\nIt may need these nodes back: {listing(out)}." * bool(out)
+        + f"\nMend that and continue. To accept what the built-in checks found, add {flag(run, 'accept_damage', True)}"
+    )

@@ -1,0 +1,282 @@
+"""A node returns only when it is well, and the next goes only when the cluster is."""
+
+import json
+import threading
+import uuid
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from tests.sandbox import manifests
+from tests.sandbox.api import ApiError
+from tests.sandbox.binaries import ROOT
+from tests.sandbox.kubelet import START
+from tests.sandbox.waiting import wait_until
+
+from .scenes import CONTROL_PLANE, FIRST, LOG, SECOND, THIRD, Gate, crowd_first_node, marked, own_play, place, record
+
+OLD_BOOT, NEW_BOOT = (str(uuid.UUID(int=number)) for number in (1, 2))
+CRITICAL = {"priorityClassName": "system-cluster-critical"}
+
+
+def start_to_the_gate(ansible, *arguments, **variables):
+    gate = Gate(ansible, FIRST)
+    run = ansible.start_roll(*arguments, exec=gate.command, **variables)
+    gate.wait_for_arrival()
+    return run, gate
+
+
+def test_a_node_stays_cordoned_while_it_has_pressure_or_a_daemon_pod_is_not_ready(ansible, cluster):
+    nodes = cluster.add_nodes(2)
+    cluster.deploy(manifests.daemon_set("agent"))
+    (agent,) = cluster.pod_names("agent", FIRST)
+    run, gate = start_to_the_gate(ansible)
+    cluster.set_condition(FIRST, "NetworkUnavailable", "True")
+    gate.open()
+
+    run.wait_for("node node-01 has NetworkUnavailable")
+    cluster.set_pod_ready(agent, "False")
+    cluster.set_condition(FIRST, "NetworkUnavailable", "False")
+    run.wait_for(f"to be Ready: pod {cluster.namespace}/{agent} runs but is not Ready")
+    assert cluster.cordoned() == [FIRST]
+    cluster.set_pod_ready(agent, "True")
+
+    assert (run.wait().status, ansible.lines()) == (0, nodes)
+
+
+@pytest.mark.parametrize("host", ["answers", "is still down"])
+def test_after_a_reboot_a_stale_ready_does_not_count(ansible, cluster, host):
+    cluster.add_nodes(2)
+    cluster.deploy(manifests.daemon_set("agent"))
+    cluster.set_boot_id(FIRST, OLD_BOOT)
+    ansible.write(f"{FIRST}.boot", f"{OLD_BOOT}\r\n")
+    ansible.write("reboot.yml", [{"ansible.builtin.raw": "true"}])
+    run, gate = start_to_the_gate(ansible, *ansible.inventory([FIRST]), remediation="reboot.yml")
+    ansible.write(f"{FIRST}.boot" if host == "answers" else f"{FIRST}.down", NEW_BOOT)
+    gate.open()
+
+    run.wait_for("the Node does not show a new boot ID")
+    cluster.set_boot_id(FIRST, NEW_BOOT)
+    run.wait_for("agent has yet to show a new pod")
+    assert cluster.cordoned() == [FIRST]
+    cluster.api.delete("pods", cluster.pod_names("agent", FIRST)[0], cluster.namespace)
+
+    assert (run.wait().status, cluster.labelled("noderoll/done")) == (0, [FIRST])
+
+
+def test_a_node_that_is_unwell_stops_the_roll_and_a_second_attempt_does_not_excuse_it(ansible, cluster):
+    nodes = cluster.add_nodes(3)
+    run, gate = start_to_the_gate(ansible, max_fail="100%", health_timeout=3)
+    cluster.set_condition(FIRST, "DiskPressure", "True")
+    gate.open()
+
+    for each in (run.wait(), ansible.roll(exec=gate.command, max_fail="100%", health_timeout=3)):
+        assert (each.status, cluster.cordoned(), "has DiskPressure" in each.last_failure) == (2, [FIRST], True)
+
+    assert ansible.roll(exec=gate.command, accept_damage=True).status == 0
+    assert cluster.labelled("noderoll/done") == nodes
+
+
+@pytest.mark.parametrize("where", ["playbook", "own play"])
+def test_a_workload_that_does_not_recover_stops_the_roll_until_the_damage_is_accepted(ansible, cluster, where):
+    crowd_first_node(cluster, manifests.deployment("web", 1), spare_nodes=2)
+    cluster.kubelets.crashing = {SECOND, THIRD}
+
+    def roll(**more):
+        settings = {"exec": LOG, "max_fail": "100%", "health_timeout": 3, **more}
+        hosts = ansible.inventory([FIRST, SECOND])
+        return (
+            ansible.roll(*hosts, **settings) if where == "playbook" else ansible.play(own_play(1, **settings), *hosts)
+        )
+
+    for _ in range(2):
+        run = roll()
+        assert (run.status, ansible.lines(), marked(cluster), record(cluster)["status"]) == (2, [FIRST], [], "stopped")
+        assert f"Deployment {cluster.namespace}/web has 0 available pods and had 1" in run.last_failure
+        assert "is crashing" in run.last_failure
+
+    assert (roll(accept_damage=True).status, ansible.lines()) == (0, [FIRST, SECOND])
+
+
+def test_a_kill_does_not_lose_what_the_roll_owes_even_after_the_last_batch(ansible, cluster):
+    crowd_first_node(cluster, manifests.stateful_set("db", 1))
+    cluster.kubelets.crashing = {SECOND}
+    gate = Gate(ansible, FIRST)
+    gate.cut_off(target=FIRST)
+    run = ansible.start_roll(target=FIRST, exec=gate.command)
+    run.wait_for("has 0 available pods and had 1")
+    run.kill()
+
+    run = ansible.start_roll(target=FIRST, exec=gate.command)
+    run.wait_for("has 0 available pods and had 1")
+    cluster.patch("statefulsets", "db", {"spec": {"replicas": 0}})
+
+    assert (run.wait().status, ansible.lines(), record(cluster)["status"]) == (0, [FIRST], "finished")
+
+
+def test_min_ready_seconds_count(ansible, cluster):
+    crowd_first_node(cluster, manifests.deployment("web", 1))
+    wait_until(
+        lambda: cluster.api.get("deployments", "web", cluster.namespace)["status"].get("availableReplicas"), "web"
+    )
+    with cluster.plane.controllers_paused():  # Or they would take the pod for unavailable already.
+        cluster.patch("deployments", "web", {"spec": {"minReadySeconds": 500}})
+        run = ansible.start_roll(exec=LOG)
+        run.wait_for("Draining")
+        wait_until(lambda: record(cluster)["debts"], "the debt to be recorded")
+
+    run.wait_for("until minReadySeconds have passed")
+    assert ansible.lines() == [FIRST]
+
+
+def test_the_pods_of_a_custom_controller_must_come_back_and_those_of_a_job_need_not(ansible, cluster):
+    cluster.add_nodes(2)
+    owner = {"apiVersion": "db.example.com/v1", "kind": "Database", "name": "main", "uid": "1", "controller": True}
+    cluster.deploy(manifests.pod("db", FIRST, {"ownerReferences": [owner]}))
+    cluster.deploy(
+        manifests.pod("backup", FIRST, {"ownerReferences": [{**owner, "name": "job"}]}, restartPolicy="Never")
+    )
+    run = ansible.start_roll(target=FIRST)
+
+    run.wait_for(f"Database {cluster.namespace}/main has 0 available pods")
+    cluster.deploy(manifests.pod("db", SECOND, {"ownerReferences": [owner]}))
+
+    assert run.wait().status == 0
+
+
+def test_another_node_or_a_critical_pod_that_breaks_holds_the_next_batch(ansible, cluster):
+    cluster.add_nodes(4)
+    place(cluster, manifests.deployment("dns", 1, **CRITICAL), "node-04")
+    (dns,) = cluster.pod_names("dns")
+    run, gate = start_to_the_gate(ansible, target=f"{FIRST},{SECOND}")
+    cluster.set_ready(THIRD, "False")
+    gate.open()
+
+    run.wait_for("Waiting for the cluster: node node-03 is not Ready")
+    cluster.set_pod_ready(dns, "False")
+    cluster.set_ready(THIRD, "True")
+    run.wait_for(f"Waiting for the cluster: system-critical pod {cluster.namespace}/{dns}")
+    assert ansible.lines() == [FIRST]
+    cluster.set_pod_ready(dns, "True")
+
+    assert (run.wait().status, ansible.lines()) == (0, [FIRST, SECOND])
+
+
+def test_what_was_broken_before_is_reported_and_does_not_block_but_for_the_control_plane(ansible, cluster):
+    cluster.add_nodes(3)
+    never = {"annotations": {START: "never"}}
+    for workload in (manifests.daemon_set("agent", **never), manifests.deployment("dns", 1, **never, **CRITICAL)):
+        cluster.create(f"{workload['kind'].lower()}s", workload)
+    wait_until(lambda: len(cluster.pods()) == 4, "the pods that never start")
+    cluster.set_condition(FIRST, "PIDPressure", "True")
+    cluster.set_ready(THIRD, "False")
+
+    run = ansible.roll(exec=LOG, health_timeout=20)
+
+    assert (run.status, ansible.lines()) == (0, [FIRST, SECOND])
+    for line in ("node node-03 is not Ready", f"Deployment {cluster.namespace}/dns", "node node-01 has PIDPressure"):
+        assert line in run.text.partition("Broken before the roll")[2]
+
+    cluster.api.patch("nodes", THIRD, {"metadata": {"labels": CONTROL_PLANE}})
+    run = ansible.roll(exec=LOG, health_timeout=2)
+    assert (run.status, ansible.lines(), marked(cluster)) == (2, [FIRST, SECOND], [])
+    assert "control-plane node node-03 is not Ready" in run.last_failure
+
+
+def test_a_flap_starts_the_soak_again(ansible, cluster):
+    cluster.add_nodes(3)
+    run = ansible.start_roll(exec=LOG, soak="1h", health_timeout=2)
+    run.wait_for("Soaking")
+    assert ansible.lines() == [FIRST]
+
+    def flap():
+        for status in ("False", "True"):
+            cluster.set_ready(THIRD, status)
+        return run.process.poll() is not None
+
+    # Past health_timeout, a soak that begins again can no longer end in time.
+    wait_until(flap, "the roll to stop")
+    assert (run.wait().status, ansible.lines(), "node-03 is not Ready" in run.last_failure) == (2, [FIRST], True)
+    assert (ansible.roll(exec=LOG, soak=1).status, len(ansible.lines())) == (0, 3)
+
+
+def test_the_storage_example_tests_a_custom_resource(ansible, cluster):
+    cluster.add_nodes(2)
+    example = ("-e", f"@{ROOT / 'examples/health/storage.yml'}")
+    refused = ansible.roll(health_checks=[{"kind": "Deploymnt", "api_version": "apps/v1", "test": "status"}])
+    assert ("Did you mean 'Deployment'" in refused.last_failure, cluster.writes()) == (True, [])
+    assert (
+        "no kind Thing in no.example.com/v1"
+        in ansible.roll(health_checks={"kind": "Thing", "api_version": "no.example.com/v1", "test": "a"}).last_failure
+    )
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    spec = {
+        "group": "ceph.rook.io",
+        "scope": "Namespaced",
+        "names": {"plural": "cephclusters", "kind": "CephCluster"},
+        "versions": [{"name": "v1", "served": True, "storage": True, "schema": schema}],
+    }
+    cluster.api.create("customresourcedefinitions", {"metadata": {"name": "cephclusters.ceph.rook.io"}, "spec": spec})
+    cluster.api.create("namespaces", {"metadata": {"name": "rook-ceph"}})
+    where = "apis/ceph.rook.io/v1/namespaces/rook-ceph/cephclusters"
+
+    def is_served():
+        try:
+            return cluster.api.call("GET", where) and cluster.api.call("GET", "apis/ceph.rook.io/v1")
+        except ApiError:
+            return False
+
+    wait_until(is_served, "the custom resource to be served")
+    gate = Gate(ansible, FIRST)
+    run = ansible.start_roll(*example, exec=gate.command)
+    run.wait_for("there is no CephCluster to test")
+    well = {"status": {"ceph": {"health": "HEALTH_OK"}}}
+    cluster.api.call(
+        "POST", where, {"apiVersion": "ceph.rook.io/v1", "kind": "CephCluster", "metadata": {"name": "main"}, **well}
+    )
+    gate.wait_for_arrival()
+    cluster.api.call("PATCH", f"{where}/main", {"status": {"ceph": {"health": "HEALTH_WARN"}}})
+    gate.open()
+
+    run.wait_for("CephCluster rook-ceph/main fails the test")
+    assert ansible.lines() == [FIRST]
+    cluster.api.call("PATCH", f"{where}/main", well)
+    assert (run.wait().status, ansible.lines()) == (0, [FIRST, SECOND])
+
+
+@pytest.fixture
+def prometheus():
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            firing = server.answers.pop(0) if len(server.answers) > 1 else server.answers[0]
+            self.send_response(200)
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            self.wfile.write(
+                json.dumps({"data": {"result": [{"metric": {"alertname": "DiskFull"}}] * firing}}).encode()
+            )
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_the_alerts_example_is_tried_until_it_passes_or_stops_the_roll(ansible, cluster, prometheus):
+    nodes = cluster.add_nodes(3)
+    variables = {
+        "exec": LOG,
+        "batch": 2,
+        "health_tasks": str(ROOT / "examples/health/no-firing-alerts.yml"),
+        "prometheus_url": f"http://127.0.0.1:{prometheus.server_port}",
+        "ansible_python_interpreter": str(ansible.python),
+    }
+    prometheus.answers = [False, True]
+
+    run = ansible.roll(**variables, health_timeout=3)
+    assert (run.status, sorted(ansible.lines()), marked(cluster)) == (2, nodes[:2], [])
+    assert ("Firing: DiskFull" in run.text, "health_tasks did not pass" in run.last_failure) == (True, True)
+
+    prometheus.answers = [True, True, False]
+    assert (ansible.roll(**variables).status, ansible.lines()[2:], prometheus.answers) == (0, [THIRD], [False])
