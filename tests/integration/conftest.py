@@ -1,6 +1,8 @@
 import contextlib
 import os
+import random
 import sys
+from collections import defaultdict
 
 import pytest
 
@@ -8,6 +10,23 @@ from tests.sandbox.cluster import running_cluster
 
 from .proxy import Proxy
 from .runner import Ansible
+
+
+def pytest_collection_modifyitems(config, items):
+    """A roll costs seconds, so CI takes a seeded sample of a marked test's cases. `make test-full` takes all."""
+    if os.environ.get("NODEROLL_TEST_FULL") or config.option.keyword:
+        return
+    cases = defaultdict(list)
+    for item in items:
+        if marker := item.get_closest_marker("sampled"):
+            cases[item.originalname, marker.args[0]].append(item)
+    left_out = [
+        item
+        for (name, count), each in cases.items()
+        for item in random.Random(name).sample(each, max(0, len(each) - count))
+    ]
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = [item for item in items if item not in left_out]
 
 
 @pytest.fixture(scope="session")

@@ -44,6 +44,7 @@ def test_a_node_stays_cordoned_while_it_has_pressure_or_a_daemon_pod_is_not_read
     assert (run.wait().status, ansible.lines()) == (0, nodes)
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("host", ["answers", "is still down"])
 def test_after_a_reboot_a_stale_ready_does_not_count(ansible, cluster, host):
     cluster.add_nodes(2)
@@ -77,6 +78,7 @@ def test_a_node_that_is_unwell_stops_the_roll_and_a_second_attempt_does_not_excu
     assert cluster.labelled("noderoll/done") == nodes
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("where", ["playbook", "own play"])
 def test_a_workload_that_does_not_recover_stops_the_roll_until_the_damage_is_accepted(ansible, cluster, where):
     crowd_first_node(cluster, manifests.deployment("web", 1), spare_nodes=2)

@@ -43,6 +43,7 @@ def test_each_hook_runs_in_its_place(ansible, cluster):
     assert [line.split()[0] for line in run.remote_commands.splitlines()] == [FIRST, FIRST, SECOND, SECOND]
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize(
     ("hook", "remediated"),
     [("before_roll", 0), ("before_drain", 0), ("after_return", 1), ("on_node_failure", 1), ("after_roll", 2)],
@@ -65,6 +66,7 @@ def test_a_failing_hook_stops_the_roll_and_the_next_run_finishes_it(ansible, clu
     assert any(line.startswith("hook") for line in ansible.lines())
 
 
+@pytest.mark.sampled(0)
 def test_an_ignorable_hook_does_not_stop_the_roll(ansible, cluster):
     nodes = cluster.add_nodes(2)
     ansible.write("hook.yml", [BREAK])
@@ -105,6 +107,7 @@ def test_the_load_balancer_example(ansible, cluster):
     assert {line.split()[0] for line in run.remote_commands.splitlines()} == {"balancer"}
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(
     ("hook", "ignorable", "done"),
     [("before_drain", False, []), ("before_roll", True, [FIRST, SECOND]), ("after_roll", False, [FIRST, SECOND])],
@@ -119,6 +122,7 @@ def test_a_hook_that_cannot_reach_its_delegate_strands_nothing(ansible, cluster,
     assert record(cluster)["status"] == ("finished" if ignorable else "stopped")
 
 
+@pytest.mark.sampled(0)
 def test_a_fact_that_names_the_node_does_not_confuse_the_hooks(ansible, cluster):
     cluster.add_nodes(1)
     ansible.write("hook.yml", [note("hook")])

@@ -1,8 +1,6 @@
 """A roll survives a kill after any write that it makes, and the loss of the API server in any phase."""
 
 import json
-import os
-import random
 import threading
 
 import pytest
@@ -65,11 +63,6 @@ EXEC = (
     "do sleep 0.2; done; "
     f"[ $KUBE_NODE_NAME != {SECOND} -o -e tried ] || {{ touch tried; exit 21; }}"
 )
-
-
-def sample(cases, count):
-    """`make test-full` takes them all."""
-    return cases if os.environ.get("NODEROLL_TEST_FULL") else random.Random(2026).sample(cases, count)
 
 
 def kind_of_write(method, path, body):
@@ -155,7 +148,8 @@ def test_the_kill_points_are_each_kind_of_write_that_the_roll_makes(scene, proxy
     scene.assert_rolled_safely()
 
 
-@pytest.mark.parametrize(("write", "occurrence"), sample([*KILL_POINTS, ("renew lease", 2)], 4))
+@pytest.mark.sampled(3)
+@pytest.mark.parametrize(("write", "occurrence"), [*KILL_POINTS, ("renew lease", 2)])
 def test_a_kill_after_any_write_is_recovered_by_the_same_command(scene, ansible, cluster, proxy, write, occurrence):
     killed = after(proxy, write, occurrence, lambda: ansible.runs[-1].kill())
     scene.start()
@@ -170,7 +164,8 @@ def test_a_kill_after_any_write_is_recovered_by_the_same_command(scene, ansible,
     assert not [line for line in ansible.lines()[logged:] if line.split()[-1] in done], "a finished node was touched"
 
 
-@pytest.mark.parametrize(("stage", "write"), sample(OTHER_ENDINGS, 2))
+@pytest.mark.sampled(1)
+@pytest.mark.parametrize(("stage", "write"), OTHER_ENDINGS)
 def test_so_is_a_kill_while_a_roll_fails_pauses_retries_or_aborts(ansible, cluster, proxy, stage, write):
     nodes = cluster.add_nodes(5)
     before, referee = appearance(cluster), cluster.referee()
@@ -193,7 +188,8 @@ def test_so_is_a_kill_while_a_roll_fails_pauses_retries_or_aborts(ansible, clust
     assert (cluster.labelled("noderoll/done=r"), appearance(cluster), referee.catch_up().most_out) == (nodes, before, 1)
 
 
-@pytest.mark.parametrize("write", sample(OUTAGES, 2))
+@pytest.mark.sampled(2)
+@pytest.mark.parametrize("write", OUTAGES)
 def test_the_api_server_may_go_away_in_any_phase(scene, cluster, proxy, write):
     down = after(proxy, write, 1, lambda: cluster.plane.kill("kube-apiserver"))
     run = scene.start()

@@ -69,6 +69,7 @@ def test_of_two_runs_that_start_together_one_is_refused(ansible, cluster, proxy)
     assert "is held by" in refused.last_failure
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("how", ["expiry", "request"])
 def test_a_dead_holder_elsewhere_is_replaced_on_expiry_or_request(ansible, cluster, how):
     nodes = cluster.add_nodes(2)
@@ -100,6 +101,7 @@ def test_a_run_that_lost_the_lock_leaves_its_node_alone_and_starts_no_other(ansi
     assert "has lost the lock" in run.last_failure
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("when", ["between batches", "during a drain"])
 def test_a_run_that_lost_the_lock_starts_no_remediation(ansible, cluster, when):
     block_with_budget(cluster)
@@ -152,6 +154,7 @@ def test_pools_roll_side_by_side_and_no_node_is_in_two_rolls(ansible, cluster):
     assert (first.wait().status, cluster.labelled("noderoll/done=a"), marked(cluster)) == (0, [FIRST, SECOND], [])
 
 
+@pytest.mark.sampled(0)
 def test_from_a_bastion_the_lease_lasts_a_day_and_a_dead_holder_is_still_replaced(ansible, cluster):
     cluster.add_nodes(1)
     hosts, gate = ansible.inventory([FIRST, "bastion"], rolling_node_update_api_host="bastion"), Gate(ansible, FIRST)

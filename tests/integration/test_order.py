@@ -77,6 +77,7 @@ def test_nodes_that_share_a_tight_budget_go_in_different_batches(ansible, cluste
     assert [(len(batch), len(set(batch) & set(nodes[3:]))) for batch in ansible.report()["batches"]] == [(2, 1)] * 3
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("where", ["playbook", "own play", "own play, two workloads"])
 def test_three_replicas_that_may_not_share_a_node_finish_without_a_timeout(ansible, cluster, where):
     nodes = cluster.add_nodes(3)

@@ -32,6 +32,7 @@ def outcomes(ansible):
     return {name: node["outcome"] for name, node in ansible.report()["nodes"].items()}
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("source", ["exec", "tasks"])
 def test_the_five_outcomes_and_the_run_that_picks_up_the_retries(ansible, cluster, source):
     nodes = cluster.add_nodes(6)
@@ -101,6 +102,7 @@ def test_a_bug_in_the_tasks_is_mended_and_retried_with_the_command_that_is_print
     assert (cluster.labelled("noderoll/done"), cluster.labelled("noderoll/failed")) == (nodes, [])
 
 
+@pytest.mark.sampled(0)
 def test_retry_failed_reopens_a_finished_roll_and_finds_a_node_that_is_no_longer_selected(ansible, cluster):
     nodes = cluster.add_nodes(2)
     command = (
@@ -162,6 +164,7 @@ def test_a_failed_drain_counts_as_a_failure_and_the_next_run_takes_the_node(ansi
     assert (ansible.roll(**{**variables, "drain_timeout": 60}).status, ansible.lines()) == (0, [SECOND, FIRST])
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("batch", [1, 2])
 @pytest.mark.parametrize("how", ["unreachable", "end_host"])
 def test_a_host_that_leaves_the_play_fails_and_the_roll_goes_on(ansible, cluster, how, batch):
@@ -179,6 +182,7 @@ def test_a_host_that_leaves_the_play_fails_and_the_roll_goes_on(ansible, cluster
     assert sorted(ansible.lines()) == [f"after {SECOND}", f"after {THIRD}", f"alert {FIRST}"]
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("how", ["end_host", "end_play"])
 def test_the_last_host_ending_early_fails_the_roll(ansible, cluster, how):
     cluster.add_nodes(1)
@@ -187,6 +191,7 @@ def test_the_last_host_ending_early_fails_the_roll(ansible, cluster, how):
     assert (ansible.roll(remediation="end.yml").status, cluster.labelled("noderoll/failed")) == (2, [FIRST])
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(
     "tasks",
     [
@@ -233,6 +238,7 @@ def test_a_remediation_may_power_the_host_off(ansible, cluster):
     )
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("says_so", [True, False])
 def test_a_remediation_may_delete_the_node_if_it_says_so(ansible, cluster, says_so):
     cluster.add_nodes(3)

@@ -53,6 +53,7 @@ def test_no_node_starts_once_the_window_has_closed(ansible, cluster):
     assert (run.status, ansible.lines(), record(cluster)["status"], marked(cluster)) == (0, [FIRST], "paused", [])
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(("approval", "done"), [("each", [1, 3, 4]), ("first", [1, 4])])
 def test_the_next_run_is_the_approval_and_the_ramp_goes_on(ansible, cluster, approval, done):
     nodes = cluster.add_nodes(4)
@@ -83,6 +84,7 @@ def test_one_kubectl_command_pauses_a_roll_even_between_batches(ansible, cluster
     assert (ansible.roll(exec=LOG).status, ansible.lines()) == (0, nodes)
 
 
+@pytest.mark.sampled(0)
 def test_the_roll_goes_on_after_the_pause_between_batches(ansible, cluster):
     cluster.add_nodes(2)
 

@@ -53,6 +53,7 @@ def troubled(cluster):
         cluster.protect("twice", name, minAvailable=0)
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("arguments", [(), ("--check",)], ids=["run", "check"])
 def test_all_blockers_are_found_at_once_and_nothing_is_written(ansible, cluster, troubled, arguments):
     rules = [rule for rule in LEAST if rule[1] != "pods/eviction"]
@@ -118,6 +119,7 @@ def test_the_permissions_that_the_plan_asks_for_are_enough(ansible, cluster):
     assert (ansible.roll(kubeconfig=grant(cluster, *LEAST)).status, cluster.labelled("noderoll/done")) == (0, nodes)
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("owned", ["budget", "pod"])
 def test_a_zero_budget_that_an_operator_manages_is_only_a_warning(ansible, cluster, owned):
     cluster.add_nodes(2)

@@ -11,6 +11,7 @@ from .runner import ROLL, family, has_ended
 from .scenes import FIRST, FOURTH, SECOND, THIRD, Gate, block_with_budget, marked, note, record, tainted
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("how", ["ctrl_c", "kill_the_parent_alone"])
 def test_exec_ends_with_the_playbook_and_the_same_command_finishes(ansible, cluster, how):
     nodes = cluster.add_nodes(3)
@@ -61,6 +62,7 @@ def test_nodes_in_flight_go_first_and_count_against_the_batch(ansible, cluster):
     assert (referee.catch_up().most_out, record(cluster)["status"], marked(cluster)) == (2, "finished", [])
 
 
+@pytest.mark.sampled(0)
 def test_a_roll_that_began_with_a_limit_is_finished_within_it(ansible, cluster):
     hosts = ansible.inventory(cluster.add_nodes(2))
 
@@ -90,6 +92,7 @@ def test_another_remediation_or_selection_is_refused_with_the_commands_to_contin
     assert ansible.lines() == [f"patch.yml {FIRST}", f"edited {SECOND}", *(f"other.yml {name}" for name in nodes)]
 
 
+@pytest.mark.sampled(0)
 def test_a_finished_rolls_id_cannot_serve_another_remediation_and_no_id_starts_a_new_roll(ansible, cluster):
     cluster.add_nodes(1)
     command = "echo $NODEROLL_ROLL_ID >> log"
@@ -111,6 +114,7 @@ def test_nodes_that_joined_later_are_not_in_the_roll(ansible, cluster):
     assert "(joined after the roll began): a-newcomer" in run.text
 
 
+@pytest.mark.sampled(0)
 def test_a_playbook_with_two_rolls_resumes_the_second(ansible, cluster):
     cluster.add_nodes(1, pool="a")
     cluster.add_nodes(2, pool="b")
@@ -135,6 +139,7 @@ def test_after_a_whole_batch_was_unreachable_the_next_run_tidies_up(ansible, clu
     assert (run.status, cluster.labelled("noderoll/done"), marked(cluster)) == (2, nodes[1:], [FIRST])
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(("text", "advice"), [("{", "delete configmap"), ('{"format": 2}', "from a newer noderoll")])
 def test_a_record_that_cannot_be_read_is_refused(ansible, cluster, text, advice):
     cluster.add_nodes(1)
@@ -159,6 +164,7 @@ def test_a_run_may_not_widen_the_limit_that_the_roll_began_with(ansible, cluster
     assert (cluster.labelled("noderoll/done"), record(cluster)["status"]) == ([FIRST, SECOND, THIRD], "finished")
 
 
+@pytest.mark.sampled(0)
 def test_deleted_nodes_still_count_as_done(ansible, cluster):
     cluster.add_nodes(4)
     variables = {"exec": "kubectl delete node $KUBE_NODE_NAME", "exit_codes": "0=retired", "approval": "first"}

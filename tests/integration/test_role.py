@@ -21,6 +21,7 @@ def test_a_failed_node_is_held_its_peer_returns_and_max_fail_percentage_stops_th
     assert len({each["noderoll/done"] for each in labels if "noderoll/done" in each}) == 1, "each batch had its own id"
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("keyword", ["ignore_errors", "ignore_unreachable", "any_errors_fatal"])
 def test_the_plays_error_keywords_neither_hide_a_failure_nor_strand_a_peer(ansible, cluster, keyword):
     cluster.add_nodes(3)
@@ -33,6 +34,7 @@ def test_the_plays_error_keywords_neither_hide_a_failure_nor_strand_a_peer(ansib
     assert (cluster.labelled("noderoll/failed"), cluster.labelled("noderoll/done")) == ([FIRST], [SECOND])
 
 
+@pytest.mark.sampled(0)
 def test_under_max_fail_percentage_the_play_goes_on(ansible, cluster):
     nodes = cluster.add_nodes(3)
     play = own_play(2, {"max_fail_percentage": 50}, exec=f"[ $KUBE_NODE_NAME != {FIRST} ]")
@@ -75,6 +77,7 @@ def test_the_plays_handlers_defaults_and_facts_are_used_and_its_proxy_is_not(ans
     assert (ansible.folder / "log").read_text().splitlines() == expected
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("how", ["import_role", "include_role"])
 def test_only_the_hosts_that_pass_a_when_are_drained(ansible, cluster, how):
     nodes = cluster.add_nodes(3)
@@ -86,6 +89,7 @@ def test_only_the_hosts_that_pass_a_when_are_drained(ansible, cluster, how):
     assert (run.status, referee.catch_up().taken, cluster.labelled("noderoll/done")) == (0, [SECOND], [SECOND])
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("source", ["vars", "set_fact"])
 def test_the_play_may_name_each_hosts_node(ansible, cluster, source):
     cluster.add_nodes(3)
@@ -151,6 +155,7 @@ def test_a_pause_ends_the_play_well_with_its_hooks_and_post_tasks(ansible, clust
     assert (sorted(ansible.lines()[3:]), record(cluster)["status"]) == ([f"post {name}" for name in nodes], "paused")
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(
     ("keywords", "settings", "taken"),
     [({}, {}, 2), ({}, {"max_fail": 1}, 4), ({"max_fail_percentage": 50}, {"max_fail": 0}, 2)],
@@ -175,6 +180,7 @@ def test_a_lost_host_counts_against_max_fail_percentage(ansible, cluster):
     assert (cluster.labelled("noderoll/done"), marked(cluster)) == ([SECOND], [FIRST])
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("how", ["roles", "import_role", "include_role", "end_host"])
 def test_a_play_that_skips_its_last_batch_still_finishes_the_roll(ansible, cluster, how):
     nodes = cluster.add_nodes(3)

@@ -72,6 +72,7 @@ def test_files_roles_handlers_and_exec_run_in_order_while_the_node_is_out(ansibl
     assert (ansible.folder / "log").read_text().splitlines() == [*steps, f"exec {FIRST} true"]
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("culprit", ["task", "handler", "exec", "exec_timeout"])
 def test_a_failed_node_is_held_its_peer_returns_and_the_roll_stops(ansible, cluster, culprit):
     cluster.add_nodes(4)
@@ -98,6 +99,7 @@ def test_a_failed_node_is_held_its_peer_returns_and_the_roll_stops(ansible, clus
     assert why in run.last_failure
 
 
+@pytest.mark.sampled(0)
 def test_a_new_roll_takes_a_held_node_first_and_clears_its_fail_label(ansible, cluster):
     nodes = cluster.add_nodes(2)
     assert ansible.roll(exec=f"[ $KUBE_NODE_NAME != {SECOND} ]").status == 2
@@ -162,6 +164,7 @@ def test_drain_options_reach_the_drain(ansible, cluster):
     assert (cluster.pod_names(), cluster.labelled("noderoll/done")) == (["kept"], [FIRST])
 
 
+@pytest.mark.sampled(0)
 def test_a_node_returns_only_once_it_is_ready(ansible, cluster):
     cluster.add_nodes(3)
     not_ready = """'{"status": {"conditions": [{"type": "Ready", "status": "False"}]}}'"""

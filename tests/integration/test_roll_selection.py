@@ -111,6 +111,7 @@ def refusals():
     }
 
 
+@pytest.mark.sampled(6)
 @pytest.mark.parametrize("message", refusals())
 def test_refused_before_any_write(ansible, cluster, message):
     cluster.add_nodes(2)
@@ -123,6 +124,7 @@ def test_refused_before_any_write(ansible, cluster, message):
     assert message in run.last_failure
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize(
     ("hosts", "message"),
     [

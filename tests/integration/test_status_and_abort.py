@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from .scenes import FIRST, FOURTH, SECOND, THIRD, Gate, block_with_budget, lease, marked, note, own_play, record
 
 
@@ -66,6 +68,7 @@ def test_rolling_back_takes_the_nodes_that_a_roll_finished(ansible, cluster):
     assert (cluster.labelled("noderoll/done=upgrade"), record(cluster)["status"]) == ([], "finished")
 
 
+@pytest.mark.sampled(0)
 def test_the_advised_abort_finds_the_plays_cluster_whatever_else_the_inventory_says(ansible, cluster):
     cluster.add_nodes(1)
     defaults = {"module_defaults": {"group/noderoll.core.k8s": {"kubeconfig": ansible.environment.pop("KUBECONFIG")}}}
