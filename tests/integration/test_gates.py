@@ -116,6 +116,16 @@ def test_a_kill_does_not_lose_what_the_roll_owes_even_after_the_last_batch(ansib
     assert (run.wait().status, ansible.lines(), record(cluster)["status"]) == (0, [FIRST], "finished")
 
 
+def test_a_play_of_ones_own_gets_past_finished_batches_to_the_node_that_the_cluster_needs(ansible, cluster):
+    nodes = cluster.add_nodes(2)
+    cluster.deploy(manifests.stateful_set("db", 1, nodeSelector={"kubernetes.io/hostname": SECOND}))
+    play = own_play(1, exec=f"test $KUBE_NODE_NAME = {FIRST} -o -e mended || exit 21", max_attempts=1)
+    assert ansible.play(play, *ansible.inventory(nodes)).status == 2
+    ansible.write("mended", "")
+
+    assert (ansible.play(play, *ansible.inventory(nodes)).status, cluster.labelled("noderoll/done")) == (0, nodes)
+
+
 def test_min_ready_seconds_count(ansible, cluster):
     crowd_first_node(cluster, manifests.deployment("web", 1))
     wait_until(

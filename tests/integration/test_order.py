@@ -25,6 +25,21 @@ def test_control_plane_nodes_go_first_and_never_while_another_is_out_or_missing(
     assert ansible.lines() == [*masters[:2], FIRST, SECOND]
 
 
+def test_after_a_wait_for_room_the_gate_is_asked_again(ansible, cluster):
+    cluster.add_nodes(2, **CONTROL_PLANE)
+    cluster.add_nodes(1)
+    cluster.cordon(SECOND)
+    run = ansible.start_roll(target=FIRST, exec=LOG)
+    run.wait_for("Waiting for room")
+    cluster.set_ready(THIRD, "False")
+    cluster.cordon(SECOND, False)
+
+    run.wait_for("Waiting for the cluster: node node-03 is not Ready")
+    assert ansible.lines() == []
+    cluster.set_ready(THIRD, "True")
+    assert (run.wait().status, ansible.lines()) == (0, [FIRST])
+
+
 def test_a_held_control_plane_node_keeps_the_next_one_in_service(ansible, cluster):
     cluster.add_nodes(3, **CONTROL_PLANE)
 

@@ -85,7 +85,12 @@ def test_one_kubectl_command_pauses_a_roll_even_between_batches(ansible, cluster
 
 
 @pytest.mark.sampled(0)
-def test_the_roll_goes_on_after_the_pause_between_batches(ansible, cluster):
+def test_the_gate_follows_the_pause_between_batches_and_the_last_has_no_pause(ansible, cluster):
     cluster.add_nodes(2)
+    ansible.write("check.yml", [{"ansible.builtin.debug": {"msg": "Checked"}}])
 
-    assert (ansible.roll(exec=LOG, batch_pause=1).status, ansible.lines()) == (0, [FIRST, SECOND])
+    run = ansible.roll(exec=LOG, batch_pause=3, health_tasks="check.yml")
+
+    assert (run.status, ansible.lines()) == (0, [FIRST, SECOND])
+    assert run.output.partition("between batches")[2].count("Checked") == 2
+    assert "between batches" not in run.output.partition(f"Draining {SECOND}")[2]

@@ -9,6 +9,7 @@ from .scenes import (
     FIRST,
     FOURTH,
     LOG,
+    ROLE,
     SECOND,
     THIRD,
     block_with_budget,
@@ -51,6 +52,16 @@ def troubled(cluster):
     cluster.protect("stuck", minAvailable=2)
     for name in ("one", "other"):
         cluster.protect("twice", name, minAvailable=0)
+
+
+def test_a_play_that_picks_its_hosts_as_it_goes_hears_of_later_blockers_at_the_start(ansible, cluster):
+    nodes = cluster.add_nodes(2)
+    cluster.deploy(manifests.pod("bare", SECOND))
+    task = {"ansible.builtin.import_role": {"name": ROLE}, "when": "inventory_hostname is string"}
+
+    run = ansible.play({"hosts": "all", "serial": 1, "tasks": [task]}, *ansible.inventory(nodes))
+
+    assert (run.status, "Blocker:" in run.text.partition("Draining")[0]) == (2, True)
 
 
 @pytest.mark.sampled(1)

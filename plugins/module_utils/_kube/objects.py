@@ -11,7 +11,10 @@ from .syntax import parse_timestamp
 
 Json = dict[str, Any]
 
-_CONTROL_PLANE_LABELS = {f"node-role.kubernetes.io/{role}" for role in ("control-plane", "master", "etcd")}
+_CONTROL_PLANE_LABELS = {
+    *(f"node-role.kubernetes.io/{role}" for role in ("control-plane", "controlplane", "master", "etcd")),
+    "node.kubernetes.io/microk8s-controlplane",
+}
 _REMOVAL_TAINTS = {"ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "karpenter.sh/disruption"}
 _ADDRESS_TYPES = ("InternalIP", "ExternalIP", "InternalDNS", "ExternalDNS", "Hostname")
 _ILLS = ("MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable")

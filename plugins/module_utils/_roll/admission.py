@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 
 from .._errors import listing
@@ -56,17 +56,11 @@ def admit(
     )
     keep(fresh[:room], f"{taken_up} Take those nodes into the run, or release them.", False)
 
-    if any(node.is_control_plane for node in fresh):
-        names = {node.name for node in fresh}
-        peers = {
-            node.name: _why_away(node, settings) for node in cluster if node.is_control_plane and node.name not in names
-        }
-        if complaints := control_plane_complaints(cluster, {name: why for name, why in peers.items() if why}, baseline):
-            keep(
-                [node for node in fresh if not node.is_control_plane],
-                f"No other may go while {listing(complaints)}.",
-                True,
-            )
+    # A cordon does not take a node out of etcd's quorum, so one that is out but Ready must wait like any other.
+    voters = {node.name for node in candidates if node.is_control_plane and (node.ready or node in fresh)}
+    if voters and (complaints := _missing_peers(voters, cluster, baseline, settings)):
+        out, fresh = [name for name in out if name not in voters], [node for node in fresh if node.name not in voters]
+        obstacle, may_clear = f"No other may go while {listing(complaints)}.", True
 
     if limits.unavailable:
         away = [node.name for node in cluster if is_unavailable(node)]
@@ -83,6 +77,12 @@ def admit(
         why = f"Node {last.name} is the last worker that takes pods, and stays while these are held: {listing(held)}."
         keep([node for node in fresh if node is not last], f"{why} Retry or release them.", False)
     return Admission([*out, *(node.name for node in fresh)], obstacle, may_clear)
+
+
+def _missing_peers(going: Set[str], cluster: Sequence[Node], baseline: Json, settings: Settings) -> list[str]:
+    peers = (node for node in cluster if node.is_control_plane and node.name not in going)
+    away = {node.name: why for node in peers if (why := _why_away(node, settings))}
+    return control_plane_complaints(cluster, away, baseline)
 
 
 def _why_away(node: Node, settings: Settings) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 
 from .._drain.budgets import needs_room
@@ -82,21 +82,29 @@ class Cutter:
                 yield from (Batch([name], 1) for name in names)
             else:
                 ramps[pool], preview = itertools.tee(ramps[pool])
-                yield from self._fill(self._spread(names, preview, urgent), ramps[pool])
+                batches = self._arrange(names, list(itertools.islice(preview, len(names))), urgent)
+                ramps[pool] = itertools.islice(ramps[pool], len(batches), None)
+                yield from batches
 
-    def _spread(self, names: list[str], ramp: Iterator[int], urgent: Set[str]) -> list[str]:
-        batches = []
-        while names:
-            size = self._capped(next(ramp))
-            batches.append(names[:size])
-            names = names[size:]
-        return spread(batches, self._demands, self._rooms, urgent) if len(batches) > 1 else batches[0]
+    def _arrange(self, names: list[str], limits: Sequence[int], urgent: Set[str]) -> list[Batch]:
+        def reordered(batches: Iterable[Batch]) -> list[str]:
+            return spread([batch.nodes for batch in batches], self._demands, self._rooms, urgent)
 
-    def _fill(self, names: list[str], ramp: Iterator[int]) -> Iterator[Batch]:
+        # Rivals are parted first, since that may spare a batch from shrinking. One that shrinks moves all later cuts.
+        order = reordered(self._fill(names, limits, shrinks=False))
+        batches = list(self._fill(order, limits))
+        if any(batch.shrunk for batch in batches) and (better := reordered(batches)) != order:
+            return list(self._fill(better, limits))
+        return batches
+
+    def _fill(self, names: list[str], limits: Sequence[int], shrinks: bool = True) -> Iterator[Batch]:
+        ramp, everything = iter(limits), len(names)
         while names:
             limit = next(ramp)
             capped = names[: self._capped(limit)]
-            size = self._most_that_fit(capped)
+            # Whoever takes every node at once knows that the pods have nowhere to go.
+            is_all_at_once = self._settings.means_all_at_once and limit >= everything
+            size = self._most_that_fit(capped) if shrinks and not is_all_at_once else len(capped)
             is_capped = len(capped) < len(names[:limit])
             why = "so that its pods can be scheduled" if size < len(capped) else "by max_unavailable" * is_capped
             yield Batch(names[:size], limit, why)
@@ -106,9 +114,6 @@ class Cutter:
         return limit if self._room is None else max(1, min(limit, self._room))
 
     def _most_that_fit(self, names: Sequence[str]) -> int:
-        # Whoever takes every node at once knows that the pods have nowhere to go.
-        if self._settings.means_all_at_once:
-            return len(names)
         # Doubling and then halving, so that the work is in proportion to the answer.
         fits, too_large = 1, len(names) + 1
         while too_large - fits > 1:

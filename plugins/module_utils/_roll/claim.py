@@ -29,6 +29,7 @@ class Claim:
         self._client, self._settings = marker.client, marker.settings
         self._store = RecordStore(self._client, self._settings.home)
         self._report = Report()
+        self._has_waited = False
 
     def rest(self) -> Json:
         """Wait between batches, unless there is a reason to pause."""
@@ -51,6 +52,8 @@ class Claim:
             admission = admit(self._candidates(nodes, found), Limits(**limits), (), {}, self._settings)
         if pause:
             return {"pause": pause}
+        if self._has_waited and admission.nodes:
+            return {"has_waited": True}  # The gate's verdict is stale by now.
 
         self._client.allow(self._settings.health_timeout)
         self._marker.confirm_lock()
@@ -84,7 +87,7 @@ class Claim:
                     if pause := self._reason_to_pause():
                         return admission, pause
                     looked_at = time.monotonic()
-                self._progress.status = f"Waiting for room. {admission.obstacle}"
+                self._has_waited, self._progress.status = True, f"Waiting for room. {admission.obstacle}"
                 cluster.follow()
                 inbox.process(max(0, min(_LOOK_SECONDS, until - time.monotonic())))
 

@@ -72,8 +72,7 @@ class Gate:
         def change(record: Record | None) -> Record | None:
             if not record or record.run != self._run:
                 return None
-            troubled = [name for name in record.unchecked if name in record.troubled]
-            items = filter(None, (self._client.get(NODES.named(name)) for name in troubled))
+            items = filter(None, (self._client.get(NODES.named(name)) for name in record.unchecked))
             unchecked = {node.name: record.unchecked[node.name] for node in map(Node.from_api, items) if is_out(node)}
             return replace(record, debts=[], unchecked=unchecked)
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from .._errors import counted
 from .._kube.objects import Json, Lineage, Node, Pod
-from .marks import is_out
+from .marks import has_our_cordon, is_out
 
 # Stands for the boot ID of a host that did not answer after its remediation, as if it were rebooting.
 ANY_NEW_BOOT = "*"
@@ -41,7 +41,7 @@ def portray(node: Node, pods: Iterable[Pod]) -> Portrait:
 
 def ailments(node: Node, pods: Iterable[Pod]) -> dict[str, str]:
     """What is wrong with a node other than its Ready condition: a message, by a key that outlasts a pod."""
-    unready = (pod for pod in pods if pod.is_daemon and not pod.serving and not pod.finished)
+    unready = (pod for pod in pods if pod.is_daemon and not pod.serving and not pod.runs_to_completion)
     return {
         **{ill: f"node {node.name} has {ill}" for ill in node.ills},
         **{_ailment(pod): f"{_unready(pod)}, on node {node.name}" for pod in unready},
@@ -82,19 +82,25 @@ def take_baseline(nodes: Sequence[Node], pods: Sequence[Pod], forgives_control_p
         "nodes": [node.name for node in nodes if not node.ready and node.name not in unforgiven and not is_out(node)],
         "pods": dict(Counter(map(_critical_key, unready))),
         "control_plane": [node.name for node in nodes if node.is_control_plane],
+        "static_pods": _control_plane_pods(nodes, pods),
         "namespaces": sorted({"kube-system", *(pod.namespace for pod in pods if pod.critical or pod.is_daemon)}),
     }
 
 
 def cluster_complaints(nodes: Sequence[Node], pods: Sequence[Pod], baseline: Json, newest_node: float) -> Iterator[str]:
     for node in nodes:
-        # One that is joining, cordoned or being removed is NotReady by someone's design.
-        is_expected = node.created > newest_node or node.cordoned or node.is_being_removed
+        # One that is joining, taken out or being removed is NotReady by someone's design.
+        is_taken_out = node.cordoned and (is_out(node) or not has_our_cordon(node))
+        is_expected = node.created > newest_node or is_taken_out or node.is_being_removed
         if not node.ready and node.name not in baseline["nodes"] and (node.is_control_plane or not is_expected):
             yield f"{'control-plane ' * node.is_control_plane}node {node.name} is not Ready"
-    unready = list(_unready_critical(nodes, pods))
+    joining = {node.name for node in nodes if node.created > newest_node and not node.is_control_plane}
+    unready = [pod for pod in _unready_critical(nodes, pods) if not (pod.is_daemon and pod.node in joining)]
     worse = Counter(map(_critical_key, unready)) - Counter(baseline["pods"])
     yield from (f"system-critical {_unready(pod)}" for pod in unready if _critical_key(pod) in worse)
+    for name, found in _control_plane_pods([node for node in nodes if not is_out(node)], pods).items():
+        gone = (each for each in baseline["static_pods"].get(name, ()) if each not in found)
+        yield from (f"static pod {each} is gone from control-plane node {name}" for each in gone)
 
 
 def count_available(pods: Iterable[Pod], min_ready_seconds: int, now: float) -> int:
@@ -122,6 +128,15 @@ def control_plane_complaints(nodes: Sequence[Node], others_out: Mapping[str, str
         **dict.fromkeys(missing if len(present) < len(baseline["control_plane"]) else (), "is missing"),
     }
     return [f"control-plane node {name} {why}" for name, why in reasons.items()]
+
+
+def _control_plane_pods(nodes: Sequence[Node], pods: Iterable[Pod]) -> dict[str, list[str]]:
+    """The static pods of each control-plane node. Nothing else would miss an etcd whose manifest has been lost."""
+    found: dict[str, list[str]] = {node.name: [] for node in nodes if node.is_control_plane}
+    for pod in pods:
+        if pod.node in found and _is_static(pod) and not pod.finished and not pod.runs_to_completion:
+            found[pod.node].append(pod.full_name)
+    return found
 
 
 def _unready_critical(nodes: Sequence[Node], pods: Iterable[Pod]) -> Iterator[Pod]:

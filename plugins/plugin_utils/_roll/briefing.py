@@ -79,7 +79,7 @@ def _findings(run: Run, plan: Plan, is_resumed: bool) -> Iterator[str]:
         yield f"{'Broken before the roll, which will not block it' if is_excused else 'Broken now'}:"
         yield from (f"- {each}" for each in plan.broken[:_MOST_CAUSES])
     yield from (f"Warning: {line}." for line in grouped(plan.warnings, _MOST_CAUSES))
-    if run.settings.on_blocked != "stop":
+    if run.settings.on_blocked != "stop" or run.closes_each_batch:  # Otherwise the refusal lists them.
         yield from (f"Blocker: {line}." for line in grouped(plan.blockers, _MOST_CAUSES))
     if plan.blocked:
         yield f"Set aside for their blockers: {listing(plan.blocked, 50)}"

@@ -11,7 +11,7 @@ from ...module_utils._errors import listing
 from ...module_utils._operation import Result
 from ...module_utils._roll.admission import Limits
 from ...module_utils._roll.outcomes import Outcome
-from . import arrivals, hooks, own_play, verifying
+from . import arrivals, hooks, own_play
 from .asking import ask, stopping_on_error, take_report
 from .report import write_report
 from .scratch import Run
@@ -27,9 +27,7 @@ def claim(stage: Stage, run: Run) -> Result:
             _begin_batch(stage, run)
     tally.batch.claimed = []
     if run.token and not tally.ending and (nodes := _next_nodes(run)):
-        _rest(stage, run)
-        if not tally.ending:
-            _claim(stage, run, nodes)
+        _claim(stage, run, nodes)
     due = [("before_drain", name) for name in tally.batch.claimed if name not in run.plan.bastions]
     return hooks.call_for_nodes(stage, run, stage.batch_hosts, due)
 
@@ -82,15 +80,6 @@ def _next_nodes(run: Run) -> list[str]:
     return allowed[: tally.batch.width]
 
 
-def _rest(stage: Stage, run: Run) -> None:
-    tally = run.tally
-    if tally.owes_rest and run.settings.pacing.batch_pause:
-        ask(stage, run, "rest")
-        if tally.is_verified and not tally.ending:
-            verifying.pass_gate(stage, run, run.settings.health_timeout)
-    tally.owes_rest = False
-
-
 def _claim(stage: Stage, run: Run, names: list[str]) -> None:
     tally, batch, plan = run.tally, run.tally.batch, run.plan
     bastions = [name for name in names if name in plan.bastions]
@@ -105,6 +94,7 @@ def _claim(stage: Stage, run: Run, names: list[str]) -> None:
         any_held=bool(plan.held) or any(Outcome(outcome).holds for outcome in tally.outcomes.values()),
     )
     if "report" not in reply:
+        tally.is_verified &= not reply.get("has_waited")
         return
     report = take_report(stage, run, reply)
     started = [*bastions, *report.advanced, *report.returning]
@@ -115,7 +105,7 @@ def _claim(stage: Stage, run: Run, names: list[str]) -> None:
     if started:
         tally.attempts.update({name: tally.attempts.get(name, 0) + 1 for name in started})
         tally.rounds.append(started)
-        tally.owes_rest, tally.is_verified = True, tally.is_verified and started == bastions
+        tally.owes_rest, tally.is_verified = True, False
     if report.advanced and not tally.ending and not run.has_marked_waiting:
         _mark_waiting(stage, run)
 

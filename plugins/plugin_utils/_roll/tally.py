@@ -114,14 +114,25 @@ class Tally:
         self.batch.width = max(1, len(self.batch.drained))
 
     def pace(self, plan: Plan, settings: Settings) -> None:
-        """Pause after a batch, if the settings ask for it and nodes remain."""
+        if why := self._reason_to_pause(plan, settings):
+            self.pause(why)
+
+    def goes_on(self, plan: Plan, settings: Settings) -> bool:
+        """Whether this run means to start another node."""
+        return bool(
+            self.startable(plan, settings) or (self.pending(plan) and not self._reason_to_pause(plan, settings))
+        )
+
+    def _reason_to_pause(self, plan: Plan, settings: Settings) -> str:
+        """After a batch, if the settings ask for it and nodes remain."""
         if not self._count_started(plan) or not self.pending(plan):
-            return
+            return ""
         approval = settings.pacing.approval
         if self.room_under_max_nodes(plan, settings) == 0:
-            self.pause(f"It has reached max_nodes, with {counted(self._count_started(plan), 'node')} in this run.")
-        elif approval == "each" or (approval == "first" and not plan.finished):
-            self.pause("It waits for approval, which the next run gives.")
+            return f"It has reached max_nodes, with {counted(self._count_started(plan), 'node')} in this run."
+        if approval == "each" or (approval == "first" and not plan.finished):
+            return "It waits for approval, which the next run gives."
+        return ""
 
 
 def over_max_fail(failed: list[str], settings: Settings, size: int) -> str:

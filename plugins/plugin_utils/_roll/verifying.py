@@ -23,10 +23,13 @@ _SHORTEST_WAIT_SECONDS, _WAITS_IN_A_TIMEOUT = 1, 15
 def verify(stage: Stage, run: Run) -> Result:
     arrivals.finish(stage, run)
     tally = run.tally
+    _rest(stage, run)
     if not run.token or tally.ending or tally.is_verified or _has_nodes_out_to_come(stage, run):
         return hooks.NO_CALLS
     tally.gate_began = tally.gate_began or time.time()
-    if not pass_gate(stage, run, _time_left(run)):
+    if complaints := ask(stage, run, "gate", seconds=_time_left(run)).get("complaints"):
+        _stop(run, complaints)
+    if tally.ending:
         return hooks.NO_CALLS
     if _HOOK not in run.work.hooks:
         _note_pass(stage, run)
@@ -47,10 +50,12 @@ def review(stage: Stage, run: Run) -> Result:
     return {"again": bool(error) and not run.tally.ending}
 
 
-def pass_gate(stage: Stage, run: Run, seconds: float) -> bool:
-    if complaints := ask(stage, run, "gate", seconds=seconds).get("complaints"):
-        _stop(run, complaints)
-    return not run.tally.ending
+def _rest(stage: Stage, run: Run) -> None:
+    """Before the gate, so that the next batch starts on fresh evidence."""
+    tally, settings = run.tally, run.settings
+    is_due, tally.owes_rest = tally.owes_rest and settings.pacing.batch_pause, False
+    if is_due and run.token and not tally.ending and tally.goes_on(run.plan, settings):
+        ask(stage, run, "rest")
 
 
 def _note_pass(stage: Stage, run: Run) -> None:
@@ -65,6 +70,9 @@ def _has_nodes_out_to_come(stage: Stage, run: Run) -> bool:
     unseen = {plan.node_of.get(host) for host in set(hosts) - set(tally.seen)}
     planned = (name for batch in plan.batches for name in batch.nodes) if run.from_playbook else plan.todo
     coming = tally.startable(plan, run.settings) or [name for name in planned if name in unseen]
+    if not coming and not tally.attempts:  # A user's play is passing the batches that an earlier run finished.
+        later = set(stage.task_vars["ansible_play_hosts"]) - set(tally.seen)
+        coming = [name for name in plan.todo if plan.host_of[name] in later]
     return any(tally.is_out(name, plan) for name in coming)
 
 

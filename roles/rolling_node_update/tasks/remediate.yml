@@ -7,15 +7,14 @@
 
 - name: Read the host's boot ID
   ansible.builtin.raw: cat /proc/sys/kernel/random/boot_id
+  when: __rolling_node_update_run.reads_boot_id
+  changed_when: false
+  failed_when: false
+  ignore_unreachable: true
+  any_errors_fatal: false
+  vars:
+    ansible_become: false
   register: __rolling_node_update_boot_before
-  <<: &harmless
-    when: __rolling_node_update_run.reads_boot_id
-    changed_when: false
-    failed_when: false
-    ignore_unreachable: true
-    any_errors_fatal: false
-    vars:
-      ansible_become: false
 
 - name: Remediate the node
   # Inherited from the play, the first two would mark a failed node done, and the third would fail its peers.
@@ -57,5 +56,11 @@
 
 - name: Read the host's boot ID again
   ansible.builtin.raw: cat /proc/sys/kernel/random/boot_id
+  when: __rolling_node_update_run.reads_boot_id
+  changed_when: false
+  failed_when: false
+  ignore_unreachable: true
+  any_errors_fatal: false
+  vars:
+    ansible_become: false
   register: __rolling_node_update_boot_after
-  <<: *harmless

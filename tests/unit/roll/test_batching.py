@@ -154,3 +154,22 @@ def test_twenty_interchangeable_nodes_make_five_batches_in_their_order():
     made = plan(nodes, [(names * 3, 1, Needs((("cpu", 1000),)))], batch="20%")
 
     assert [each.nodes for each in made.batches] == [names[at : at + 4] for at in range(0, 20, 4)]
+
+
+def test_only_the_step_of_a_ramp_that_takes_everything_is_spared_from_shrinking():
+    nodes = [node(number) for number in range(6)]
+
+    made = plan(nodes, [([each.name for each in nodes], 1, apart(0))], batch="3,100%")
+
+    assert [len(each.nodes) for each in made.batches] == [1, 5]
+
+
+def test_rivals_stay_apart_when_an_earlier_batch_shrinks():
+    nodes = [node(number, cpus=4) for number in range(8)]
+    large = [([name], None, Needs((("cpu", 4000),))) for name in ("n0", "n1")]
+    small = [([name], None, Needs((("cpu", 1000),))) for name in ("n2", "n3", "n4", "n5", "n6")]
+
+    made = plan(nodes, [*large, *small, (["n3", "n4"], 1, Needs())], batch=2)
+
+    assert made.batches[0].nodes == ["n0"]
+    assert not any({"n3", "n4"} <= set(each.nodes) for each in made.batches)

@@ -4,6 +4,7 @@ import pytest
 
 from ansible_collections.noderoll.core.plugins.module_utils._kube.objects import Lineage, Node, Owner, Pod
 from ansible_collections.noderoll.core.plugins.module_utils._roll import health
+from ansible_collections.noderoll.core.plugins.module_utils._roll.marks import Mark, Phase, marked
 
 WORKER = Node("worker")
 MASTER = Node("master", labels={"node-role.kubernetes.io/control-plane": ""})
@@ -11,6 +12,11 @@ DNS = Pod(
     "dns-1", "ns", "1", "worker", controller=Owner("apps/v1", "StatefulSet", "dns", ""), critical=True, ready=False
 )
 ETCD = Pod("etcd", "ns", "2", "master", controller=Owner("v1", "Node", "master", ""), critical=True, ready=False)
+AGENT = replace(DNS, controller=Owner("apps/v1", "DaemonSet", "agent", ""))
+
+
+def ours(node, phase):
+    return marked(node, Mark(phase, "r", "lock", "run"), waiting_nodes="cordon")
 
 
 def down(node, **changes):
@@ -30,6 +36,13 @@ def down(node, **changes):
         ([WORKER, DNS], [WORKER, DNS, replace(DNS, name="dns-2")], True),
         ([WORKER], [WORKER, replace(DNS, runs_to_completion=True)], False),
         ([MASTER, ETCD], [MASTER, ETCD], True),
+        ([MASTER, replace(ETCD, ready=True)], [MASTER], True),
+        ([MASTER, replace(ETCD, ready=True)], [MASTER, replace(ETCD, phase="Failed")], True),
+        ([MASTER, replace(ETCD, ready=True)], [ours(MASTER, Phase.HELD)], False),
+        ([WORKER], [down(ours(WORKER, Phase.WAITING))], True),
+        ([WORKER], [down(ours(WORKER, Phase.HELD))], False),
+        ([WORKER], [WORKER, AGENT], True),
+        ([], [replace(WORKER, created=1), AGENT], False),
     ],
 )
 def test_only_new_damage_blocks_and_any_to_the_control_plane(before, after, blocks):
@@ -41,6 +54,10 @@ def test_only_new_damage_blocks_and_any_to_the_control_plane(before, after, bloc
 
     assert any(health.cluster_complaints(*split(after), baseline, newest_node=0)) == blocks
     assert not any(health.cluster_complaints(*split(after), accepted, newest_node=0))
+
+
+def test_a_daemon_pod_that_has_failed_is_not_ready():
+    assert health.node_complaints(WORKER, [replace(AGENT, phase="Failed")], excused=())
 
 
 @pytest.mark.parametrize(

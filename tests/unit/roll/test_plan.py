@@ -100,6 +100,19 @@ def test_admission_never_goes_over_the_batch_or_the_cap_or_takes_the_last_worker
     assert len(admitted) - len(fresh) == sum(state != "idle" for state in states[:split])
 
 
+@pytest.mark.parametrize("phase", [Phase.DRAINING, Phase.REMEDIATING, Phase.HELD])
+@pytest.mark.parametrize(
+    ("own", "peers", "goes"), [("True", "True", True), ("True", "False", False), ("False", "False", True)]
+)
+def test_a_control_plane_node_that_is_out_but_ready_still_holds_up_the_quorum(phase, own, peers, goes):
+    node = marked(Node("out", **STATES["control plane"], ready_status=own), Mark(phase, "r", "lock", "run"), "taint")
+    peer = Node("peer", **STATES["control plane"], ready_status=peers)
+
+    admission = admit([node], Limits(1), [node, peer], {"control_plane": []}, parse_settings(SETTINGS))
+
+    assert admission.nodes == ["out"] * goes
+
+
 @pytest.mark.parametrize(
     ("text", "matches"),
     [
