@@ -177,7 +177,8 @@ def test_another_node_or_a_critical_pod_that_breaks_holds_the_next_batch(ansible
 def test_what_was_broken_before_is_reported_and_does_not_block_but_for_the_control_plane(ansible, cluster):
     cluster.add_nodes(3)
     never = {"annotations": {START: "never"}}
-    for workload in (manifests.daemon_set("agent", **never), manifests.deployment("dns", 1, **never, **CRITICAL)):
+    dns = manifests.deployment("dns", 1, **never, **CRITICAL, nodeSelector={"kubernetes.io/hostname": FIRST})
+    for workload in (manifests.daemon_set("agent", **never), dns):
         cluster.create(f"{workload['kind'].lower()}s", workload)
     wait_until(lambda: len(cluster.pods()) == 4, "the pods that never start")
     cluster.set_condition(FIRST, "PIDPressure", "True")
