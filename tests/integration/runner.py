@@ -9,6 +9,7 @@ import signal
 import subprocess
 from pathlib import Path
 
+import pytest
 import yaml
 
 from tests.sandbox.binaries import ROOT
@@ -132,6 +133,10 @@ class Ansible:
             "ANSIBLE_CONNECTION_PLUGINS": str(PLUGINS / "connection"),
         }
         self.environment["PATH"] = f"{python.parent}{os.pathsep}{self.environment['PATH']}"
+
+    def skip_unless_a_lone_host_can_be_rescued(self):
+        if "[core 2.16." in self.start("ansible", "--version").wait().output:
+            pytest.skip("ansible-core 2.16 ends the playbook when a batch loses its only host")
 
     def write(self, name, content):
         file = self.folder / name

@@ -203,6 +203,7 @@ def refusal(api):
     return None
 
 
+@pytest.mark.sampled(0)
 def test_an_exec_token_that_expires_during_a_wait_is_renewed(ansible, cluster):
     block_with_budget(cluster)
     make_account_an_admin(cluster)

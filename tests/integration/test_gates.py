@@ -116,6 +116,7 @@ def test_a_kill_does_not_lose_what_the_roll_owes_even_after_the_last_batch(ansib
     assert (run.wait().status, ansible.lines(), record(cluster)["status"]) == (0, [FIRST], "finished")
 
 
+@pytest.mark.sampled(0)
 def test_a_play_of_ones_own_gets_past_finished_batches_to_the_node_that_the_cluster_needs(ansible, cluster):
     nodes = cluster.add_nodes(2)
     cluster.deploy(manifests.stateful_set("db", 1, nodeSelector={"kubernetes.io/hostname": SECOND}))
@@ -141,6 +142,7 @@ def test_min_ready_seconds_count(ansible, cluster):
     assert ansible.lines() == [FIRST]
 
 
+@pytest.mark.sampled(0)
 def test_the_pods_of_a_custom_controller_must_come_back_and_those_of_a_job_need_not(ansible, cluster):
     cluster.add_nodes(2)
     owner = {"apiVersion": "db.example.com/v1", "kind": "Database", "name": "main", "uid": "1", "controller": True}
@@ -196,6 +198,7 @@ def test_what_was_broken_before_is_reported_and_does_not_block_but_for_the_contr
     assert "control-plane node node-03 is not Ready" in run.last_failure
 
 
+@pytest.mark.sampled(0)
 def test_a_flap_starts_the_soak_again(ansible, cluster):
     cluster.add_nodes(3)
     run = ansible.start_roll(exec=LOG, soak="1h", health_timeout=2)
@@ -276,6 +279,7 @@ def prometheus():
         server.shutdown()
 
 
+@pytest.mark.sampled(0)
 def test_the_alerts_example_is_tried_until_it_passes_or_stops_the_roll(ansible, cluster, prometheus):
     nodes = cluster.add_nodes(3)
     variables = {

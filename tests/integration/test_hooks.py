@@ -43,7 +43,7 @@ def test_each_hook_runs_in_its_place(ansible, cluster):
     assert [line.split()[0] for line in run.remote_commands.splitlines()] == [FIRST, FIRST, SECOND, SECOND]
 
 
-@pytest.mark.sampled(2)
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(
     ("hook", "remediated"),
     [("before_roll", 0), ("before_drain", 0), ("after_return", 1), ("on_node_failure", 1), ("after_roll", 2)],
@@ -88,6 +88,7 @@ def test_one_failing_before_drain_drains_no_node_of_the_batch_and_each_is_put_ba
     assert (sorted(ansible.lines()), cluster.labelled("noderoll/done")) == ([f"in {FIRST}", f"in {SECOND}"], [])
 
 
+@pytest.mark.sampled(0)
 def test_the_load_balancer_example(ansible, cluster):
     cluster.add_nodes(2)
     socat = ansible.write("bin/socat", '#!/bin/sh\necho "$2" "$(cat)" >> "$TEST_FOLDER/log"; echo\n')
@@ -107,12 +108,14 @@ def test_the_load_balancer_example(ansible, cluster):
     assert {line.split()[0] for line in run.remote_commands.splitlines()} == {"balancer"}
 
 
-@pytest.mark.sampled(1)
+@pytest.mark.sampled(0)
 @pytest.mark.parametrize(
     ("hook", "ignorable", "done"),
     [("before_drain", False, []), ("before_roll", True, [FIRST, SECOND]), ("after_roll", False, [FIRST, SECOND])],
 )
 def test_a_hook_that_cannot_reach_its_delegate_strands_nothing(ansible, cluster, hook, ignorable, done):
+    if hook == "before_drain":
+        ansible.skip_unless_a_lone_host_can_be_rescued()
     hosts = ansible.inventory([*cluster.add_nodes(2), "lost"])
     ansible.write("hook.yml", [{"ansible.builtin.raw": "true", "delegate_to": "lost"}])
 

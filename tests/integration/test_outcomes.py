@@ -137,6 +137,7 @@ def test_while_nodes_are_held_the_last_worker_is_never_taken(ansible, cluster):
     assert f"Node {THIRD} is the last worker that takes pods" in run.last_failure
 
 
+@pytest.mark.sampled(0)
 def test_nor_while_a_node_that_was_cut_off_has_been_given_up_on(ansible, cluster):
     cluster.add_nodes(2)
     gate = Gate(ansible, FIRST)
@@ -168,6 +169,8 @@ def test_a_failed_drain_counts_as_a_failure_and_the_next_run_takes_the_node(ansi
 @pytest.mark.parametrize("batch", [1, 2])
 @pytest.mark.parametrize("how", ["unreachable", "end_host"])
 def test_a_host_that_leaves_the_play_fails_and_the_roll_goes_on(ansible, cluster, how, batch):
+    if (how, batch) == ("unreachable", 1):
+        ansible.skip_unless_a_lone_host_can_be_rescued()
     nodes = cluster.add_nodes(4)
     ansible.write("unreachable.yml", [CONTACT, note("after")])
     ansible.write("end_host.yml", [{"ansible.builtin.meta": "end_host", "when": ON_FIRST}, note("after")])

@@ -65,7 +65,7 @@ def test_pods_move_once_because_waiting_nodes_are_tainted(ansible, cluster):
     assert len(referee.catch_up().departed) == 6
 
 
-@pytest.mark.sampled(1)
+@pytest.mark.sampled(0)
 @pytest.mark.parametrize(("choice", "cordoned"), [("cordon", [FIRST, SECOND, THIRD]), ("leave", [FIRST])])
 def test_waiting_nodes_can_be_cordoned_or_left_and_a_pause_restores_them(ansible, cluster, choice, cordoned):
     cluster.add_nodes(4)

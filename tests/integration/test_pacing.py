@@ -18,6 +18,7 @@ def window(opens, closes):
     return f"{now + opens:%a %H:%M}-{now + closes:%H:%M} Asia/Kolkata"
 
 
+@pytest.mark.sampled(0)
 def test_a_nightly_job_keeps_the_cluster_evergreen(ansible, cluster):
     oldest_first = []
     for name in ("c", "a", "b"):
@@ -84,7 +85,6 @@ def test_one_kubectl_command_pauses_a_roll_even_between_batches(ansible, cluster
     assert (ansible.roll(exec=LOG).status, ansible.lines()) == (0, nodes)
 
 
-@pytest.mark.sampled(0)
 def test_the_gate_follows_the_pause_between_batches_and_the_last_has_no_pause(ansible, cluster):
     cluster.add_nodes(2)
     ansible.write("check.yml", [{"ansible.builtin.debug": {"msg": "Checked"}}])

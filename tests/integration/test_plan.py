@@ -54,6 +54,7 @@ def troubled(cluster):
         cluster.protect("twice", name, minAvailable=0)
 
 
+@pytest.mark.sampled(0)
 def test_a_play_that_picks_its_hosts_as_it_goes_hears_of_later_blockers_at_the_start(ansible, cluster):
     nodes = cluster.add_nodes(2)
     cluster.deploy(manifests.pod("bare", SECOND))
@@ -183,6 +184,7 @@ def test_check_mode_shows_and_reports_the_pods_and_the_warnings(ansible, cluster
     assert "by an estimate" in run.text
 
 
+@pytest.mark.sampled(0)
 def test_a_batch_whose_pods_would_not_fit_is_shrunk(ansible, cluster):
     cluster.add_nodes(4)
     cluster.deploy(manifests.deployment("big", 3, containers=manifests.asking(cpu="40000m")))

@@ -103,6 +103,7 @@ def test_a_finished_rolls_id_cannot_serve_another_remediation_and_no_id_starts_a
     assert len(set(ansible.lines())) == 2
 
 
+@pytest.mark.sampled(0)
 def test_nodes_that_joined_later_are_not_in_the_roll(ansible, cluster):
     nodes = cluster.add_nodes(2)
     assert ansible.roll(max_nodes=1).status == 0
@@ -153,6 +154,7 @@ def test_a_record_that_cannot_be_read_is_refused(ansible, cluster, text, advice)
     assert advice in run.last_failure
 
 
+@pytest.mark.sampled(0)
 def test_a_run_may_not_widen_the_limit_that_the_roll_began_with(ansible, cluster):
     hosts = ansible.inventory(cluster.add_nodes(4))
     assert ansible.roll(*hosts, "--limit", f"{FIRST},{SECOND},{THIRD}", max_nodes=1).status == 0

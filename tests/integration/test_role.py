@@ -89,7 +89,7 @@ def test_only_the_hosts_that_pass_a_when_are_drained(ansible, cluster, how):
     assert (run.status, referee.catch_up().taken, cluster.labelled("noderoll/done")) == (0, [SECOND], [SECOND])
 
 
-@pytest.mark.sampled(1)
+@pytest.mark.sampled(0)
 @pytest.mark.parametrize("source", ["vars", "set_fact"])
 def test_the_play_may_name_each_hosts_node(ansible, cluster, source):
     cluster.add_nodes(3)
@@ -141,6 +141,7 @@ def test_the_same_play_resumes_and_a_node_left_in_flight_counts_against_serial(a
     assert (record(cluster)["status"], marked(cluster), lease(cluster).get("holderIdentity")) == ("finished", [], None)
 
 
+@pytest.mark.sampled(0)
 def test_a_pause_ends_the_play_well_with_its_hooks_and_post_tasks(ansible, cluster):
     nodes = cluster.add_nodes(4)
     for hook in ("before_roll", "after_return", "after_roll"):
@@ -196,6 +197,7 @@ def test_a_play_that_skips_its_last_batch_still_finishes_the_roll(ansible, clust
     assert (record(cluster)["status"], marked(cluster), lease(cluster).get("holderIdentity")) == ("finished", [], None)
 
 
+@pytest.mark.sampled(0)
 def test_nodes_in_flight_in_a_later_batch_do_not_stop_the_play_for_ever(ansible, cluster):
     nodes = cluster.add_nodes(3)
     gate = Gate(ansible, SECOND)

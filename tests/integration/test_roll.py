@@ -115,6 +115,7 @@ def test_a_new_roll_takes_a_held_node_first_and_clears_its_fail_label(ansible, c
     assert (referee.catch_up().most_out, cluster.cordoned()) == (1, [])
 
 
+@pytest.mark.sampled(0)
 def test_a_mark_left_on_a_released_node_does_not_claim_a_later_cordon(ansible, cluster):
     cluster.add_nodes(1)
     assert ansible.roll(exec="false").status == 2

@@ -68,6 +68,7 @@ def test_a_selection_that_matches_nothing_says_so(ansible, cluster):
     assert "The selection (selector=pool=none) matches no Node" in run.text
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("api_host", [None, "bastion"])
 def test_cluster_calls_ignore_the_inventorys_become_and_python(ansible, cluster, api_host):
     cluster.add_nodes(1)

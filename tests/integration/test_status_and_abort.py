@@ -55,6 +55,7 @@ def test_abort_returns_a_node_that_was_cut_off_in_its_drain(ansible, cluster):
     assert (ansible.abort(lock_name="pool-a").status, cluster.cordoned(), marked(cluster)) == (0, [], [])
 
 
+@pytest.mark.sampled(0)
 def test_rolling_back_takes_the_nodes_that_a_roll_finished(ansible, cluster):
     cluster.add_nodes(4)
     ansible.write("upgrade.yml", [note("upgrade")])

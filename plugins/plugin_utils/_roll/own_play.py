@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ansible.release import __version__
 from ansible.utils.helpers import pct_to_int
 
 from ...module_utils._errors import InputError, listing
@@ -12,6 +13,9 @@ from .foresight import may_end_early
 from .inputs import Inputs
 from .scratch import Note, Run
 from .stage import Stage
+
+# Before ansible-core 2.17, any_errors_fatal ends the play without running `rescue`.
+_RESCUES_FATAL_ERRORS = tuple(map(int, __version__.split(".")[:2])) >= (2, 17)
 
 
 def enlist(stage: Stage) -> Result:
@@ -64,6 +68,8 @@ def is_last_batch(stage: Stage, run: Run) -> bool:
 
 def can_catch_loss(stage: Stage, run: Run, work: str) -> bool:
     """Whether tasks/lone.yml can be used. With a peer, or with tasks that handle errors, it would do harm."""
+    if not _RESCUES_FATAL_ERRORS:
+        return False
     batch = run.tally.batch
     is_alone = len(batch.hosts) == 1 and (run.from_playbook or batch.limit == 1) and stage.batch_hosts == batch.hosts
     return is_alone and stage.play.max_fail_percentage is None and work not in run.work.may_swallow_errors
