@@ -21,7 +21,7 @@ _ILLS = ("MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable")
 _BUILT_IN_APIS = ("v1", "apps/v1", "batch/v1")
 TEMPLATE_HASH_LABEL = "pod-template-hash"
 _CRITICAL_PRIORITY = 2_000_000_000
-_CORDON_TAINT = "node.kubernetes.io/unschedulable"
+CORDON_TAINT = "node.kubernetes.io/unschedulable"
 # Volumes that are written into a pod's spec and attach to one node at a time.
 _INLINE_DISKS = {
     "awsElasticBlockStore",
@@ -240,7 +240,7 @@ class Pod:
 def _tolerates_cordon(toleration: Json) -> bool:
     any_value = toleration.get("operator") == "Exists" or not toleration.get("value")
     return (
-        toleration.get("key", "") in ("", _CORDON_TAINT)
+        toleration.get("key", "") in ("", CORDON_TAINT)
         and toleration.get("effect", "") in ("", "NoSchedule")
         and any_value
     )

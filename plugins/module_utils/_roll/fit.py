@@ -10,12 +10,10 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from .._drain.budgets import needs_room
-from .._kube.objects import Pod
+from .._kube.objects import CORDON_TAINT, Pod
 from .._kube.scheduling import Company, Needs, amounts
 from .marks import is_out, unmarked
 from .snapshot import Snapshot
-
-_CORDON_TAINT = "node.kubernetes.io/unschedulable"
 
 
 class Fit:
@@ -26,7 +24,7 @@ class Fit:
         # A node that is out now is back by the time that a later batch needs it.
         usable = (unmarked(node) for node in snapshot.nodes if node.ready and (node.name in moving or not is_out(node)))
         self._nodes = {
-            node.name: replace(node, taints=tuple(each for each in node.taints if each["key"] != _CORDON_TAINT))
+            node.name: replace(node, taints=tuple(each for each in node.taints if each["key"] != CORDON_TAINT))
             for node in usable
             if not node.cordoned
         }

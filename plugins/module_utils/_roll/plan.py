@@ -71,7 +71,7 @@ def make_plan(snapshot: Snapshot, sight: Sight, settings: Settings, past: Record
     others_out = sum(is_unavailable(node) for node in nodes if node.name not in moving)
     cap = settings.most_unavailable(size)
     cutter = Cutter(snapshot, moving, settings, cap - others_out if cap else None)
-    most = max(1, settings.pacing.max_nodes.of(size)) if settings.pacing.max_nodes else len(todo)
+    most = settings.pacing.most_nodes(size) or len(todo)
     urgent = roster.troubled | {node.name for node in todo if is_out(node)}
     batches = list(cutter.cut(todo[:most], urgent, headcounts))
 

@@ -137,6 +137,10 @@ class Pacing:
     oldest_first: bool
     approval: str
 
+    def most_nodes(self, size: int) -> int:
+        """0 where there is no cap."""
+        return max(1, self.max_nodes.of(size)) if self.max_nodes else 0
+
 
 @dataclass(frozen=True)
 class Settings:

@@ -112,8 +112,7 @@ def _claim(stage: Stage, run: Run, names: list[str]) -> None:
 
 def _meet_obstacle(stage: Stage, run: Run, obstacle: str, in_flight: list[str]) -> None:
     """A user's play may come to the nodes in flight only later. To stop before them would be to stop for ever."""
-    to_come = set(stage.task_vars["ansible_play_hosts"]) - set(run.tally.seen)
-    if len(in_flight) >= run.tally.batch.limit and any(run.plan.host_of.get(name) in to_come for name in in_flight):
+    if len(in_flight) >= run.tally.batch.limit and own_play.nodes_to_come(stage, run) & set(in_flight):
         stage.say(
             f"Left for the next run, because {listing(in_flight)} fill the batch: {listing(run.tally.batch.queue)}"
         )

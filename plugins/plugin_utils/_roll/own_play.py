@@ -62,8 +62,17 @@ def may_skip_batches(stage: Stage) -> bool:
     return bool(stage.task.when) or may_end_early(stage.play.compile())
 
 
+def hosts_to_come(stage: Stage, run: Run) -> set[str]:
+    return set(stage.task_vars["ansible_play_hosts"]) - set(run.tally.seen)
+
+
+def nodes_to_come(stage: Stage, run: Run) -> set[str]:
+    node_of = run.plan.node_of
+    return {node_of[host] for host in hosts_to_come(stage, run) if host in node_of}
+
+
 def is_last_batch(stage: Stage, run: Run) -> bool:
-    return set(stage.task_vars["ansible_play_hosts"]) <= set(run.tally.seen)
+    return not hosts_to_come(stage, run)
 
 
 def can_catch_loss(stage: Stage, run: Run, work: str) -> bool:

@@ -87,8 +87,8 @@ class Tally:
         return [name for name, outcome in self.outcomes.items() if Outcome(outcome).retries]
 
     def room_under_max_nodes(self, plan: Plan, settings: Settings) -> int | None:
-        most = settings.pacing.max_nodes
-        return max(1, most.of(plan.size)) - self._count_started(plan) if most else None
+        most = settings.pacing.most_nodes(plan.size)
+        return most - self._count_started(plan) if most else None
 
     def _count_started(self, plan: Plan) -> int:
         return len(self.attempts.keys() - plan.bastions)

@@ -7,7 +7,7 @@ import time
 from ...module_utils._errors import listing
 from ...module_utils._operation import Result
 from ...module_utils._values import format_duration
-from . import arrivals, hooks
+from . import arrivals, hooks, own_play
 from .advice import flag
 from .asking import ask
 from .process import ending_with_the_playbook
@@ -71,8 +71,7 @@ def _has_nodes_out_to_come(stage: Stage, run: Run) -> bool:
     planned = (name for batch in plan.batches for name in batch.nodes) if run.from_playbook else plan.todo
     coming = tally.startable(plan, run.settings) or [name for name in planned if name in unseen]
     if not coming and not tally.attempts:  # A user's play is passing the batches that an earlier run finished.
-        later = set(stage.task_vars["ansible_play_hosts"]) - set(tally.seen)
-        coming = [name for name in plan.todo if plan.host_of[name] in later]
+        coming = list(own_play.nodes_to_come(stage, run) & set(plan.todo))
     return any(tally.is_out(name, plan) for name in coming)
 
 
