@@ -6,7 +6,7 @@ RUN := PATH="$$PWD/$(VENV)/bin:$$PATH"
 
 .PHONY: test test-full quick lint demo sandbox bench clean
 
-test: lint .tools/kubernetes.ready
+test: lint .tools/kubernetes.ready .tools/hosts.ready
 	$(RUN) python -m pytest --numprocesses 2 --dist worksteal
 
 test-full: export NODEROLL_TEST_FULL = 1
@@ -48,3 +48,7 @@ $(PEERS)/ready: benchmarks/requirements.txt $(VENV)/ready
 .tools/kubernetes.ready: tests/sandbox/binaries.py $(VENV)/ready
 	$(VENV)/bin/python -m tests.sandbox.binaries
 	touch $@
+
+.tools/hosts.ready: tests/hosts/image.py $(VENV)/ready
+	$(VENV)/bin/python -m tests.hosts.image
+	test ! -d .tools/host-image || touch $@

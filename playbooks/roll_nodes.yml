@@ -15,12 +15,38 @@
       vars:
         __rolling_node_update_opening: configure_playbook
 
-    - name: Hand the batches to the next play
+    - name: Hand the plan to the next plays
       ansible.builtin.set_fact:
-        __rolling_node_update_batches: "{{ __rolling_node_update_plan }}"
+        __rolling_node_update_plan: "{{ __rolling_node_update_plan }}"
       delegate_to: localhost
       delegate_facts: true
       run_once: true
+
+- name: Check the hosts
+  hosts: "{{ hostvars['localhost'].__rolling_node_update_plan.hosts | default('!all', true) }}"
+  gather_facts: false
+  strategy: ansible.builtin.linear
+  tasks:
+    - name: Check
+      ansible.builtin.import_role:
+        name: noderoll.core.rolling_node_update
+        tasks_from: check
+
+- name: Open the roll
+  hosts: "{{ [hostvars['localhost'].__rolling_node_update_plan.planner | default('!all')] }}"
+  gather_facts: false
+  strategy: ansible.builtin.linear
+  tasks:
+    - name: Open
+      ansible.builtin.import_role:
+        name: noderoll.core.rolling_node_update
+        tasks_from: open
+
+    - name: Hand the batches to the next play
+      ansible.builtin.set_fact:
+        __rolling_node_update_batches: "{{ __rolling_node_update_batches }}"
+      delegate_to: localhost
+      delegate_facts: true
 
 - name: Roll the nodes
   hosts: "{{ hostvars['localhost'].__rolling_node_update_batches.hosts | default('!all', true) }}"

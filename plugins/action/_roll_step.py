@@ -6,9 +6,9 @@ import functools
 from collections.abc import Mapping
 from typing import Any, Callable
 
-from ansible.errors import AnsibleConnectionFailure
+from ansible.errors import AnsibleConnectionFailure, AnsibleError
 
-from ..module_utils._errors import NoderollError
+from ..module_utils._errors import NoderollError, one_line
 from ..module_utils._operation import Result, failure
 from ..module_utils._roll.settings import LOCATION
 from ..modules._roll_step import OPERATION
@@ -18,10 +18,12 @@ from ..plugin_utils._roll import (
     bookends,
     configuring,
     departures,
+    examining,
     hooks,
     inspection,
     own_play,
     planning,
+    probing,
     verifying,
     work,
 )
@@ -38,6 +40,7 @@ _OPENING_STEPS: dict[str, Callable[[Stage], Result]] = {
 # Each runs once for all hosts, and may change the run.
 _STEPS = {
     "plan": planning.plan,
+    "brief": planning.brief,
     "open": bookends.open_run,
     "claim": departures.claim,
     "drain": departures.drain,
@@ -50,7 +53,13 @@ _STEPS = {
     "status": inspection.status,
     "abort": inspection.abort,
 }
-_HOST_STEPS = {"exec": work.execute, "record": work.record, "record_hook": hooks.record}
+_HOST_STEPS = {
+    "probe": probing.probe,
+    "examine": examining.examine,
+    "exec": work.execute,
+    "record": work.record,
+    "record_hook": hooks.record,
+}
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy")
 
 
@@ -68,6 +77,7 @@ class ActionModule(InProcessAction):
             match_pattern=functools.partial(self._match_pattern, variables),
             connection_options=self.arguments,
             send=functools.partial(self._send, variables),
+            run_on_host=self._run_on_host,
         )
         try:
             result = self._take_step(self._task.args["step"], stage)
@@ -94,6 +104,17 @@ class ActionModule(InProcessAction):
         lookups = self._shared_loader_obj.lookup_loader
         lookup = lookups.get("ansible.builtin.inventory_hostnames", loader=self._loader, templar=self._templar)
         return list(lookup.run([pattern], variables={"groups": groups or task_vars["groups"]}))
+
+    def _run_on_host(self, command: str) -> str:
+        try:
+            done = self._low_level_execute_command(command, executable="/bin/sh")
+        except AnsibleConnectionFailure as error:
+            raise NoderollError(f"is unreachable: {one_line(error)}") from None
+        except AnsibleError as error:
+            raise NoderollError(f"cannot run a command: {one_line(error)}") from None
+        if done["rc"]:
+            raise NoderollError(f"cannot run a command: {one_line(done['stdout'] + done['stderr'])}")
+        return str(done["stdout"])
 
     def _send(self, task_vars: dict[str, Any], run: Run, step: str, request: dict[str, Any]) -> Result:
         arguments: dict[str, Any] = {

@@ -41,3 +41,8 @@ def listing(names: Iterable[str], limit: int = 10) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+
+
+def one_line(text: object) -> str:
+    """Another program's words, to end a sentence of ours with."""
+    return " ".join(str(text).split()).rstrip(".")

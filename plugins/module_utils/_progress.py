@@ -9,7 +9,7 @@ from typing import Callable
 from ._values import format_duration
 
 _TICK_SECONDS = 1
-_HEARTBEAT_SECONDS = 20
+_SHORTEST_GAP_SECONDS, _HEARTBEAT_SECONDS = 3, 20
 
 
 class Progress:
@@ -31,6 +31,8 @@ class Progress:
         printed = ""
         while not self._closed.wait(_TICK_SECONDS):
             status, now = self.status, time.monotonic()
-            if status and (status != printed or now - printed_at >= _HEARTBEAT_SECONDS):
+            # The longer the wait, the fewer lines it gets.
+            gap = min(max(_SHORTEST_GAP_SECONDS, (now - started) / 3), _HEARTBEAT_SECONDS) if printed else 0
+            if status and now - printed_at >= (gap if status != printed else _HEARTBEAT_SECONDS):
                 self._emit(f"[{format_duration(now - started)}] {status}")
                 printed, printed_at = status, now

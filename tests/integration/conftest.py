@@ -2,10 +2,14 @@ import contextlib
 import os
 import random
 import sys
+import tempfile
 from collections import defaultdict
+from pathlib import Path
 
 import pytest
 
+from tests.hosts.fleet import Fleet
+from tests.hosts.image import IMAGE, why_unavailable
 from tests.sandbox.cluster import running_cluster
 
 from .proxy import Proxy
@@ -58,6 +62,20 @@ def ansible(tmp_path, cluster, python):
     yield runner
     for run in runner.runs:
         run.kill()
+
+
+@pytest.fixture
+def fleet(ansible, cluster):
+    if why := why_unavailable():
+        pytest.skip(why)
+    assert IMAGE.is_dir(), "The hosts' image is not there. Run: python -m tests.hosts.image"
+    # A short path, for the sockets of ssh.
+    with (
+        tempfile.TemporaryDirectory(prefix="hosts-") as folder,
+        contextlib.closing(Fleet(cluster, Path(folder))) as made,
+    ):
+        ansible.environment.update(made.environment)
+        yield made
 
 
 @pytest.fixture

@@ -36,11 +36,13 @@ def demo(cluster):
         return subprocess.run(command, cwd=ROOT, env=environment, stdin=subprocess.DEVNULL).returncode
 
     referee = cluster.referee()
-    status = show(*COMMAND)
+    report = ROOT / ".tools" / "demo.json"
+    status = show(*COMMAND, "-e", f"report={report.relative_to(ROOT)}")
     referee.catch_up()
     show("kubectl", "get", "nodes", "--label-columns", "noderoll/done")
     print(f"\nMost nodes out at once: {referee.most_out} of 10")
     print(f"Fewest Ready pods: web {referee.fewest_ready['web']} of 20, db {referee.fewest_ready['db']} of 3")
+    print(f"\nOpen the report in a browser: {report.with_suffix('.html')}")
     return status
 
 

@@ -9,9 +9,10 @@ import yaml
 from ansible_collections.noderoll.core.plugins.doc_fragments._connection import ModuleDocFragment
 from ansible_collections.noderoll.core.plugins.module_utils._drain.options import ARGUMENT_SPEC
 from ansible_collections.noderoll.core.plugins.module_utils._roll.settings import DEFAULTS, LONG_ONLY, PREFIX
+from ansible_collections.noderoll.core.plugins.plugin_utils._os_patch import policy
 from tests.sandbox.binaries import ROOT
 
-MODULES = sorted(file.stem for file in (ROOT / "plugins/modules").glob("*.py"))
+MODULES = sorted(file.stem for file in (ROOT / "plugins/modules").glob("*.py") if file.stem != "_os_patch")
 
 
 def outline(options, children):
@@ -39,17 +40,19 @@ def test_each_module_is_in_the_action_group():
     assert sorted(yaml.safe_load((ROOT / "meta/runtime.yml").read_text())["action_groups"]["k8s"]) == MODULES
 
 
-def test_the_roles_argument_specs_match_its_settings():
-    specs = yaml.safe_load((ROOT / "roles/rolling_node_update/meta/argument_specs.yml").read_text())
+@pytest.mark.parametrize(("role", "defaults"), [("rolling_node_update", DEFAULTS), ("os_patch", policy.DEFAULTS)])
+def test_a_roles_argument_specs_match_its_settings(role, defaults):
+    specs = yaml.safe_load((ROOT / "roles" / role / "meta/argument_specs.yml").read_text())
     options = specs["argument_specs"]["main"]["options"]
 
-    assert {name.removeprefix(PREFIX): option.get("default") for name, option in options.items()} == DEFAULTS
+    assert {name.removeprefix(f"{role}_"): option.get("default") for name, option in options.items()} == defaults
 
 
 def test_the_manual_names_each_setting_and_drain_option():
-    rolling, draining = (
-        set(re.findall(r"`(\w+)`", (ROOT / "docs" / page).read_text())) for page in ("rolling.md", "drain.md")
+    rolling, draining, patching = (
+        set(re.findall(r"`(\w+)`", (ROOT / f"docs/{page}.md").read_text())) for page in ("rolling", "drain", "patching")
     )
 
     assert {PREFIX * (name in LONG_ONLY) + name for name in DEFAULTS} <= rolling
     assert ARGUMENT_SPEC.keys() <= draining
+    assert {policy.PREFIX + name for name in policy.DEFAULTS} <= patching

@@ -117,7 +117,8 @@ class Drain:
     def _until_drained(self, yields: bool) -> None:
         evicted, moved_at = 0, time.monotonic()
         while True:
-            blockers = self._advance(explain=time.monotonic() > moved_at + _STALLED_SECONDS)
+            looked_at = time.monotonic()
+            blockers = self._advance(explain=looked_at > moved_at + _STALLED_SECONDS)
             if (not blockers and self._conclude(last_look=False)) or not self._client.time_left:
                 return
             stuck = {each.node for each in blockers if each.needs_a_node}
@@ -130,6 +131,12 @@ class Drain:
             self._view.follow(self._active)
             time.sleep(_GATHER_SECONDS)
             self._inbox.process(min(_TICK_SECONDS, self._client.time_left))
+            self._charge_budgets(blockers, time.monotonic() - looked_at)
+
+    def _charge_budgets(self, blockers: Sequence[Finding], seconds: float) -> None:
+        waits = self.outcome.budget_waits
+        for name in {budget.full_name for each in blockers for budget in each.budgets}:
+            waits[name] = waits.get(name, 0) + seconds
 
     def _one_pass(self) -> None:
         self._advance(retry=False)

@@ -37,6 +37,7 @@ class Outcome:
     timeout: float
     warnings: list[str] = field(default_factory=list)
     deadlocked: list[str] = field(default_factory=list)  # They wait for a pod that needs one of the nodes back.
+    budget_waits: dict[str, float] = field(default_factory=dict)  # For how many seconds each budget held a pod back.
     error: str = ""  # What ended the drain for all nodes, such as a missing permission.
 
     def total(self, names: Iterable[str]) -> NodeOutcome:

@@ -46,6 +46,7 @@ class Ref:
 NODES = Ref("api/v1", "nodes")
 PODS = Ref("api/v1", "pods")
 CONFIG_MAPS = Ref("api/v1", "configmaps")
+EVENTS = Ref("api/v1", "events")
 LEASES = Ref("apis/coordination.k8s.io/v1", "leases")
 CLAIMS = Ref("api/v1", "persistentvolumeclaims")
 VOLUMES = Ref("api/v1", "persistentvolumes")

@@ -38,8 +38,8 @@ def parse_dns_label(value: Any) -> str:
 
 
 def parse_timestamp(text: str) -> float:
-    """To the second."""
-    return datetime.fromisoformat(text[:19]).replace(tzinfo=timezone.utc).timestamp()
+    whole, _, fraction = text.removesuffix("Z").partition(".")
+    return datetime.fromisoformat(whole).replace(tzinfo=timezone.utc).timestamp() + float(f"0.{fraction}")
 
 
 def format_timestamp(seconds: float, timespec: str = "seconds") -> str:

@@ -20,6 +20,7 @@ from .._progress import Progress
 from .._values import format_duration
 from . import health
 from .health import Portrait
+from .journal import DONE, RECOVERING
 from .marker import Marker, Report
 from .marks import UNSAFE, Phase, phase_of
 from .outcomes import RETIRED, Outcome, Verdict
@@ -47,13 +48,15 @@ class Arrival:
             elif verdict.outcome.holds:
                 self._hold(name, verdict)
         coming = {name: verdict for name, verdict in judged.items() if not (verdict.retired or verdict.outcome.holds)}
+        for name in coming:
+            self._marker.journal.note(name, RECOVERING)
         late = self._return_when_well(coming, clues)
         self._client.allow(self._settings.health_timeout)
         self._remember(list(late))
         for name, why in late.items():
             # With no fail label of its own making, the gate leaves a roll that the same command can continue.
             outcome = Outcome.FAIL_HOLD if judged[name].outcome is Outcome.FAIL_RETURN else Outcome.RETRY_HOLD
-            self._hold(name, judged[name].but(why, outcome))
+            self._hold(name, judged[name].but(why, outcome), why)
             self._report.unwell.append(name)
         return {"report": asdict(self._report)}
 
@@ -63,7 +66,7 @@ class Arrival:
             self._marker.confirm_lock()
         for name, why in reasons.items():
             with self._report.about(name):
-                if not self._marker.edit_ours(name, partial(self._given_back, why)):
+                if not self._marker.edit_ours(name, partial(self._given_back, why), why):
                     self._report.passed_over[name] = "has been deleted"
         self._report.returning = list(dict.fromkeys(self._report.returning))
         return {"report": asdict(self._report)}
@@ -123,7 +126,8 @@ class Arrival:
 
     def _return(self, name: str, verdict: Verdict) -> bool:
         with self._report.about(name):
-            if not self._marker.edit_ours(name, partial(self._marker.returned, outcome=verdict.outcome)):
+            why = "It will be tried again." * verdict.outcome.retries
+            if not self._marker.edit_ours(name, partial(self._marker.returned, outcome=verdict.outcome), why):
                 return False
             self._report.verdicts[name] = verdict
             self._note_return(name)
@@ -133,9 +137,9 @@ class Arrival:
         if "after_return" in self._settings.hooks:
             self._report.returning.append(name)
 
-    def _hold(self, name: str, verdict: Verdict) -> None:
+    def _hold(self, name: str, verdict: Verdict, why: str = "") -> None:
         with self._report.about(name):
-            self._marker.edit_ours(name, partial(self._marker.held, outcome=verdict.outcome))
+            self._marker.edit_ours(name, partial(self._marker.held, outcome=verdict.outcome), why)
             self._report.verdicts[name] = verdict
 
     def _retire(self, name: str, verdict: Verdict) -> None:
@@ -144,7 +148,8 @@ class Arrival:
             return replace(self._marker.finished(node, verdict.outcome), cordoned=node.cordoned)
 
         with self._report.about(name):
-            self._marker.edit_ours(name, retired)
+            if not self._marker.edit_ours(name, retired, "It was retired."):
+                self._marker.journal.note(name, DONE, "It was retired, and its Node deleted.")
             self._report.verdicts[name] = verdict
 
     def _remember(self, names: list[str]) -> None:

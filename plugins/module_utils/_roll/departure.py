@@ -50,7 +50,7 @@ class Departure:
             elif name not in report.errors:
                 undrained[name] = drain.outcome.explain([name]) + how_to_override(outcome.blockers)
                 report.blockers += [blocker.as_result() for blocker in outcome.blockers]
-        report.warnings = drain.outcome.warnings
+        report.warnings, report.budget_waits = drain.outcome.warnings, drain.outcome.budget_waits
         return arrival.give_back(undrained)
 
     def _empty(self, nodes: Sequence[str]) -> Drain:

@@ -57,11 +57,11 @@ class Lifecycle:
             started = record["started"] or format_timestamp(self._client.server_time)
             return replace(Record(**record), run=self._marker.run, started=started)
 
-        self._store.edit(change)
+        opened = self._store.edit(change)
         out = self._tidy(sparing=set(todo))
         for name in retried:
             self._marker.edit(name, lambda node: marks.relabelled(node, {self._settings.fail_label.key: None}))
-        return {"out": out}
+        return {"out": out, "started": opened and opened.started}
 
     def mark_waiting(self, nodes: Sequence[str]) -> Json:
         def change(node: Node) -> Node:

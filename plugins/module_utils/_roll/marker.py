@@ -12,6 +12,7 @@ from .._kube.client import Client
 from .._kube.objects import Json, Node
 from .._kube.resources import NODES
 from . import marks
+from .journal import Journal
 from .lock import Lock
 from .marks import Mark, Phase
 from .outcomes import Outcome, Verdict
@@ -32,6 +33,7 @@ class Report:
     errors: dict[str, str] = field(default_factory=dict)
     blockers: list[dict[str, Any]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    budget_waits: dict[str, float] = field(default_factory=dict)
 
     @classmethod
     def from_json(cls, fields: Json) -> Report:
@@ -52,17 +54,23 @@ class Marker:
     client: Client
     settings: Settings
     run: str
+    journal: Journal
 
-    def edit(self, name: str, change: Callable[[Node], Node], seen: Json | None = None) -> bool:
-        """Make the Node what `change` makes of it, and return whether it exists."""
+    def edit(self, name: str, change: Callable[[Node], Node], seen: Json | None = None, why: str = "") -> bool:
+        """Make the Node what `change` makes of it, and return whether it exists. `why` is for its Event."""
+        states: list[Node] = []  # After a lost reply, the last try finds the change made.
 
         def patch_for(item: Json) -> Json:
             node = Node.from_api(item)
-            return marks.patch_between(node, change(node))
+            states.extend((node, change(node)))
+            return marks.patch_between(*states[-2:])
 
-        return self.client.edit(NODES.named(name), patch_for, marks.FIELD_MANAGER, seen)
+        exists = self.client.edit(NODES.named(name), patch_for, marks.FIELD_MANAGER, seen)
+        if exists:
+            self.journal.note_change(states[0], states[-1], why)
+        return exists
 
-    def edit_ours(self, name: str, change: Callable[[Node], Node]) -> bool:
+    def edit_ours(self, name: str, change: Callable[[Node], Node], why: str = "") -> bool:
         """A run that lost its lock during a long wait must not uncordon what the next run is working on."""
 
         def guarded(node: Node) -> Node:
@@ -71,7 +79,7 @@ class Marker:
                 raise NoderollError(f"Another run has taken node {name}, so this one leaves it alone.")
             return change(node)
 
-        return self.edit(name, guarded)
+        return self.edit(name, guarded, why=why)
 
     def confirm_lock(self) -> None:
         """After each wait, and before the writes that follow it."""

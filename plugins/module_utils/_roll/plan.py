@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from .._drain.findings import Finding
 from .._errors import InputError, listing
-from .._kube.objects import Json
+from .._kube.objects import Json, Node
 from .batching import Batch, Cutter, put_in_order
 from .fit import Fit
 from .forecast import Forecast, forecast
@@ -18,6 +18,12 @@ from .record import Record
 from .roster import Roster, Sight, is_unavailable, takes_ordinary_pods
 from .settings import PREFIX, Settings
 from .snapshot import Snapshot
+
+CONTROLLER = "controller"
+IS_THE_CONTROLLER = (
+    "is the machine that runs this playbook, and the work on it would cut the run off. "
+    "Roll the others with on_blocked=skip, and then this one from another machine"
+)
 
 
 @dataclass(frozen=True)
@@ -62,7 +68,14 @@ class Plan:
 def make_plan(snapshot: Snapshot, sight: Sight, settings: Settings, past: Record | None) -> Plan:
     nodes, lock, roster = snapshot.nodes, str(settings.home), Roster(snapshot, sight, settings, past)
     forecasts = {node.name: forecast(node.name, snapshot, settings.drain) for node in roster.to_roll}
-    blocked = [name for name in forecasts if forecasts[name].blockers and settings.on_blocked == "skip"]
+    done_hosts = [*(past.bastions if past else ()), *sight.idle]
+    bastions = [] if settings.is_rehearsal else [host for host in sight.bastions if host not in done_hosts]
+    blockers = [
+        *(each for each in _host_blockers(nodes, sight, roster) if each.node in forecasts or each.node in bastions),
+        *(finding for each in forecasts.values() for finding in each.blockers),
+    ]
+    obstructed = {each.node for each in blockers}
+    blocked = [name for name in forecasts if name in obstructed and settings.on_blocked == "skip"]
     todo = put_in_order([node for node in roster.to_roll if node.name not in blocked], roster.troubled, settings)
     moving = {node.name: forecasts[node.name].moving for node in todo}
 
@@ -75,8 +88,6 @@ def make_plan(snapshot: Snapshot, sight: Sight, settings: Settings, past: Record
     urgent = roster.troubled | {node.name for node in todo if is_out(node)}
     batches = list(cutter.cut(todo[:most], urgent, headcounts))
 
-    done_hosts = past.bastions if past else []
-    bastions = [] if settings.is_rehearsal else [host for host in sight.bastions if host not in done_hosts]
     left_out = [node.name for node in nodes if is_out(node) and is_marked(node, lock) and node.name not in moving]
     known = {*roster.matched, *sight.bastions}
     return Plan(
@@ -96,7 +107,7 @@ def make_plan(snapshot: Snapshot, sight: Sight, settings: Settings, past: Record
         workloads={
             name: dict(Counter(str(pod.lineage or pod.full_name) for pod in pods)) for name, pods in moving.items()
         },
-        blockers=[finding for each in forecasts.values() for finding in each.blockers],
+        blockers=blockers,
         blocked=blocked,
         warnings=list(_warnings(batches, forecasts, cutter.fit)),
         baseline=(baseline := take_baseline(nodes, snapshot.pods, settings.accept_damage)),
@@ -118,6 +129,14 @@ def make_plan(snapshot: Snapshot, sight: Sight, settings: Settings, past: Record
     )
 
 
+def _host_blockers(nodes: Sequence[Node], sight: Sight, roster: Roster) -> list[Finding]:
+    causes = {roster.matched.get(host, host): cause for host, cause in sight.unfit.items()}
+    ours = [node.name for node in nodes if sight.own_boot_id and node.boot_id == sight.own_boot_id]
+    if len(ours) == 1:  # Several are containers on one kernel, as under kind.
+        causes[ours[0]] = CONTROLLER, IS_THE_CONTROLLER
+    return [Finding(name, "", reason, message) for name, (reason, message) in causes.items()]
+
+
 def _warnings(batches: Sequence[Batch], forecasts: Mapping[str, Forecast], fit: Fit) -> Iterator[Finding]:
     for batch in batches:
         known = [finding for name in batch.nodes for finding in forecasts[name].warnings]
@@ -129,12 +148,13 @@ def _warnings(batches: Sequence[Batch], forecasts: Mapping[str, Forecast], fit: 
         )
 
 
-def refuse_all_at_once(batch: Collection[str], workers: Collection[str], way_out: str) -> None:
+def too_many_at_once(batch: Collection[str], workers: Collection[str], way_out: str) -> str:
     if len(batch) > 1 and workers and set(workers) <= set(batch):
-        raise InputError(
+        return (
             f"One batch would take every working node of the cluster out at once: {listing(batch)}. "
             f"{way_out} If you mean it, set {PREFIX}allow_all_at_once=true."
         )
+    return ""
 
 
 def refuse_two_of_the_control_plane(batch: Collection[str], control_plane: Collection[str]) -> None:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from .._errors import InputError
 from .._kube.objects import Node
@@ -16,6 +16,8 @@ from .record import Record
 from .settings import Settings
 from .snapshot import Snapshot
 
+NOTHING_TO_DO = "has nothing to do"
+
 
 @dataclass(frozen=True)
 class Sight:
@@ -25,6 +27,9 @@ class Sight:
     other_hosts: Sequence[str] = ()  # In the inventory, but not in this run.
     is_narrowed: bool = False  # By --limit, say, to less than the roll began with.
     bastions: Sequence[str] = ()  # Among the hosts.
+    idle: Sequence[str] = ()  # The hosts that have nothing to do.
+    unfit: Mapping[str, Sequence[str]] = field(default_factory=dict)  # By host, a blocker's reason and message.
+    own_boot_id: str = ""  # The controller's, where the work on its Node would cut the run off.
 
 
 class Roster:
@@ -49,6 +54,9 @@ class Roster:
         self.troubled = troubled | set(self.retried)
         for name in self.retried:
             self.members[name] = relabelled(self.members[name], {settings.fail_label.key: None})
+        # Only its remediation shows that a node which failed, or was cut off, is fit to serve.
+        idle = {self.matched.get(host) for host in sight.idle} - set(self.retried)
+        self._idle = {name for name, node in self.members.items() if name in idle and not is_out(node)}
         self._reasons = {name: self._reason_to_pass_over(node) for name, node in self.members.items()}
 
     @property
@@ -113,7 +121,11 @@ class Roster:
         )
 
     def _reason_to_pass_over(self, node: Node) -> str:
-        return reason_to_pass_over(node, self._settings) or "joined after the roll began" * (node.name in self._late)
+        return (
+            reason_to_pass_over(node, self._settings)
+            or "joined after the roll began" * (node.name in self._late)
+            or NOTHING_TO_DO * (node.name in self._idle)
+        )
 
     def _is_marked_for_roll(self, node: Node) -> bool:
         mark = mark_of(node)

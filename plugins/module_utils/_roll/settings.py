@@ -35,6 +35,8 @@ HOOKS = ("before_roll", "before_drain", "after_return", "on_node_failure", "afte
 TASKS_FILES = (*HOOKS, "health_tasks")
 # Those that say where the cluster and the roll's state are.
 LOCATION = ("kubeconfig", "context", "lock_name", "state_namespace", "api_host", "api_python", "api_become")
+# They may differ from host to host, and may hold a secret.
+COMMANDS = ("exec", "only_if")
 _MOST_ATTEMPTS = 10
 _LOCK_SECONDS, _SHORTEST_LOCK_SECONDS = 60, 3
 # Nothing renews the lease between steps where the cluster is called from another host.
@@ -55,6 +57,8 @@ DEFAULTS: dict[str, Any] = {
     "selector": None,
     "node_filter": None,
     "remediation": None,
+    "only_if": None,
+    "check_hosts": True,
     "exec": None,
     "exec_timeout": "1h",
     "exit_codes": None,
@@ -96,6 +100,7 @@ DEFAULTS: dict[str, Any] = {
 }
 # The playbook takes the others without the prefix too.
 LONG_ONLY = {
+    "check_hosts",
     "exec_timeout",
     "allow_all_at_once",
     "lock_duration",
@@ -166,6 +171,7 @@ class Settings:
     drain: drain.DrainOptions
     health_timeout: float
     exec_timeout: float
+    check_hosts: bool
     allow_all_at_once: bool
     take_unavailable: bool
     waiting_nodes: str
@@ -235,6 +241,7 @@ def parse_settings(given: Mapping[str, Any]) -> Settings:
         drain=drain_options,
         health_timeout=read("health_timeout", parse_timeout),
         exec_timeout=read("exec_timeout", parse_timeout),
+        check_hosts=read("check_hosts", parse_bool),
         allow_all_at_once=read("allow_all_at_once", parse_bool),
         take_unavailable=read("take_unavailable", parse_bool),
         waiting_nodes=read("waiting_nodes", partial(parse_choice, choices=("taint", "cordon", "leave"))),

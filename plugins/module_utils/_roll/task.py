@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import Any, Callable
 
 from .._kube.errors import ApiError
+from .._kube.events import NodeEvents
 from .._operation import Context, Params, Result
 from .arrival import Arrival
 from .claim import Claim
 from .departure import Departure
 from .gate import Gate
+from .journal import Journal
 from .lifecycle import Lifecycle
 from .marker import Marker
 from .settings import parse_settings
@@ -53,4 +56,8 @@ def run_step(params: Params, context: Context) -> Result:
         except ApiError as error:
             raise (survey.explain_refusal(error) if error.lacks_permission else error) from None
     part, method = _WRITES[step]
-    return method(part(Marker(client, settings, request["run"]), context.progress), **request["arguments"])
+    with contextlib.closing(NodeEvents(client)) as events:
+        journal = Journal(events, settings)
+        marker = Marker(client, settings, request["run"], journal)
+        reply = method(part(marker, context.progress), **request["arguments"])
+    return {**reply, "moves": list(map(list, journal.moves)), "event_error": events.error}

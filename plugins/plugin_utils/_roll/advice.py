@@ -12,8 +12,9 @@ from ansible import context
 from ansible.parsing.splitter import parse_kv
 from ansible.parsing.utils.yaml import from_yaml
 
-from ...module_utils._roll.settings import DEFAULTS, LONG_ONLY, PREFIX
+from ...module_utils._roll.settings import COMMANDS, DEFAULTS, LONG_ONLY, PREFIX
 from .._in_process import plain
+from .._os_patch import policy
 from .scratch import Run
 
 YOURS = "..."  # Stands for a value that may hold a secret.
@@ -43,6 +44,19 @@ def flag(run: Run, name: str, value: Any) -> str:
 
 
 def same_command(run: Run, limit: str | None = None, **changes: Any) -> str:
+    return _command(run, limit, changes, _SWITCHES)
+
+
+def unchecked_command(run: Run) -> str:
+    if run.awx_job:
+        return _launch("this job with the type Run", [])
+    return _command(run, None, {}, {name: switch for name, switch in _SWITCHES.items() if name != "check"})
+
+
+def _command(run: Run, limit: str | None, changes: Mapping[str, Any], switches: Mapping[str, str]) -> str:
+    flags = [flag(run, name, value) for name, value in changes.items() if value is not None]
+    if run.awx_job:
+        return _launch("this job again", flags)
     words = ["ansible-playbook", *map(shlex.quote, context.CLIARGS.get("args", ())), *_inventory()]
     if limit := context.CLIARGS.get("subset") if limit is None else limit:
         words.append(f"--limit {shlex.quote(limit)}")
@@ -51,15 +65,23 @@ def same_command(run: Run, limit: str | None = None, **changes: Any) -> str:
         words += [
             f"{option} {shlex.quote(each)}" for each in ([given] if isinstance(given, str) else given) if each != "all"
         ]
-    words += [switch for name, switch in _SWITCHES.items() if context.CLIARGS.get(name)]
+    words += [switch for name, switch in switches.items() if context.CLIARGS.get(name)]
     words += _extra_vars(without={*changes, *_ONCE_ONLY})
-    return " ".join([*words, *(flag(run, name, value) for name, value in changes.items() if value is not None)])
+    return " ".join([*words, *flags])
 
 
 def abort_command(run: Run, release: str = "") -> str:
-    words = ["ansible-playbook noderoll.core.roll_abort", *(_inventory() if "api_host" in run.given else ())]
-    words += [flag(run, name, value) for name, value in run.location.items()]
-    return " ".join([*words, *[_extra_var("release", release)] * bool(release)])
+    flags = [flag(run, name, value) for name, value in run.location.items()]
+    flags += [_extra_var("release", release)] * bool(release)
+    if run.awx_job:
+        return _launch("a job of the playbook noderoll.core.roll_abort", flags)
+    inventory = _inventory() if "api_host" in run.given else []
+    return " ".join(["ansible-playbook noderoll.core.roll_abort", *inventory, *flags])
+
+
+def _launch(job: str, flags: list[str]) -> str:
+    variables = ", ".join(each.removeprefix("-e ") for each in flags)
+    return f"launch {job}" + f", with the variables {variables}" * bool(flags)
 
 
 def _inventory() -> list[str]:
@@ -76,7 +98,8 @@ def _extra_vars(without: set[str]) -> Iterator[str]:
         for name, value in typed.items():
             setting = name.removeprefix(PREFIX)
             if setting not in without:
-                yield _extra_var(name, value if setting in DEFAULTS and setting != "exec" else YOURS)
+                is_harmless = (setting in DEFAULTS and setting not in COMMANDS) or name.startswith(policy.PREFIX)
+                yield _extra_var(name, value if is_harmless else YOURS)
 
 
 def _extra_var(name: str, value: Any) -> str:

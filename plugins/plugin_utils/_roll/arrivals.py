@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from dataclasses import asdict
 
 from ...module_utils._errors import listing
@@ -11,12 +12,12 @@ from ...module_utils._roll.outcomes import Outcome, Verdict
 from ...module_utils._roll.record import Status
 from . import hooks, own_play
 from .asking import ask, take_report
-from .narration import describe_failures, describe_return
-from .report import write_report
+from .narration import describe_batch, describe_failures
+from .report import publish
 from .scratch import Run
 from .stage import Stage
 from .tally import over_max_fail
-from .work import host_boot_id, verdict_of
+from .work import host_boot_id, note_patching, verdict_of
 
 
 def settle(stage: Stage, run: Run) -> Result:
@@ -26,7 +27,7 @@ def settle(stage: Stage, run: Run) -> Result:
     due = [("after_return", name) for name in tally.batch.returning] + [("on_node_failure", name) for name in failed]
     # At the close, only one host runs.
     present = [stage.host] if stage.task_vars.get("__rolling_node_update_is_closing") else stage.batch_hosts
-    return {"changed": changed, **hooks.call_for_nodes(stage, run, present, due)}
+    return {"changed": changed, **(publish(run) if run.token else {}), **hooks.call_for_nodes(stage, run, present, due)}
 
 
 def settle_drained(stage: Stage, run: Run) -> bool:
@@ -34,6 +35,8 @@ def settle_drained(stage: Stage, run: Run) -> bool:
     verdicts, batch.drained = {name: verdict_of(stage, run, host_of[name]) for name in batch.drained}, []
     if not verdicts:
         return False
+    for name in verdicts:
+        note_patching(stage, run, name, host_of[name])
     report = (
         _settle_bastion(stage, run, verdicts) if verdicts.keys() & run.plan.bastions else _settle(stage, run, verdicts)
     )
@@ -55,8 +58,6 @@ def _settle(stage: Stage, run: Run, verdicts: dict[str, Verdict]) -> Report:
     report = take_report(stage, run, reply)
     if report.unwell:
         run.tally.stop(f"{listing(report.unwell)} did not come back well.")
-    for line in describe_return(run, report.verdicts):
-        stage.say(line)
     return report
 
 
@@ -97,15 +98,23 @@ def count_failures(stage: Stage, run: Run) -> None:
         tally.stop(why, is_fault=False)
 
 
+def tell_of_batch(stage: Stage, run: Run) -> None:
+    tally, batch = run.tally, run.tally.batch
+    nodes = [name for host in batch.hosts if (name := run.plan.node_of.get(host)) in tally.outcomes]
+    if nodes and not batch.is_told:
+        batch.is_told, tally.batches_over = True, tally.batches_over + 1
+        stage.say(describe_batch(run, nodes, time.time()))
+
+
 def conclude(stage: Stage, run: Run) -> Result:
     hooks.collect(stage, run)
     tally, plan = run.tally, run.plan
     startable = tally.startable(plan, run.settings)
     if not startable:
         tally.pace(plan, run.settings)
-    if run.token:
-        write_report(run)
     again = bool(run.token and startable and not tally.ending)
+    if not again:
+        tell_of_batch(stage, run)
     is_last = not run.from_playbook and (run.closes_each_batch or own_play.is_last_batch(stage, run))
     return {
         "again": again,

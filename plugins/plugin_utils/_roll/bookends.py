@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from ...module_utils._errors import NoderollError
 from ...module_utils._operation import Result
 from ...module_utils._roll.record import Record, Status
 from . import hooks, locking, own_play
+from .closing import describe_check, describe_ending
 from .inputs import Inputs
-from .narration import count_done, describe_ending, describe_failures
-from .report import write_report
+from .narration import describe_failures
+from .report import publish, write_report
 from .scratch import Run
 from .stage import Stage
 
@@ -18,6 +19,8 @@ from .stage import Stage
 def open_run(stage: Stage, run: Run) -> Result:
     """In a user's own play this comes round for each batch, and does nothing while the run is open."""
     plan, tally = run.plan, run.tally
+    if run.refusal:
+        raise NoderollError(run.refusal)
     if not run.from_playbook and not run.has_opened:
         own_play.vet_batch(stage, run)
     if run.discovers and not stage.task.check_mode:  # Only now can these hosts have variables of their own.
@@ -46,6 +49,7 @@ def open_run(stage: Stage, run: Run) -> Result:
         stage.ask_cluster(run, "release")
         raise
     was_cut_short = bool(run.stored and run.stored.status in (Status.RUNNING, Status.STOPPED))
+    run.record = replace(run.record, started=reply["started"])
     run.has_opened, run.owes_after_roll = True, has_work or was_cut_short
     run.tally.is_verified |= not has_work and not run.record.unchecked
     run.in_flight = [name for name in plan.in_flight if name in reply["out"] or name in plan.todo]
@@ -68,7 +72,7 @@ def close_run(stage: Stage, run: Run) -> Result:
         try:
             status, why = _status(stage, run), tally.why
             reply = stage.ask_cluster(
-                run, "close", status=status, reason=why, succeeded=tally.succeeded, done=count_done(run)
+                run, "close", status=status, reason=why, succeeded=tally.succeeded, done=tally.count_done(plan)
             )
             # A later batch of a user's play may open it again.
             out, run.stored = reply["out"], Record(**reply["record"]) if reply["record"] else None
@@ -78,9 +82,11 @@ def close_run(stage: Stage, run: Run) -> Result:
         run.token = ""
     status = _status(stage, run)
     run.has_ended = is_over or bool(tally.ending)
-    write_report(run, status)
+    published = publish(run, status)
     if status is Status.PLANNED:
-        return {"failures": {}, "error": ""}
+        if run.has_ended:
+            stage.say(describe_check(run))
+        return {**published, "failures": {}, "error": ""}
     ending = describe_ending(run, status, out)
     if run.has_ended:
         stage.say(ending)
@@ -92,7 +98,7 @@ def close_run(stage: Stage, run: Run) -> Result:
     must_stop = status is Status.STOPPED and not run.from_playbook
     is_unheard = bool(failed) and not hosts and (run.from_playbook or (run.has_ended and not tally.failed))
     is_bad = tally.is_fault or must_stop or is_unheard or (run.has_ended and tally.postponed)
-    return {"changed": changed, "failures": hosts, "error": ending if is_bad else ""}
+    return {**published, "changed": changed, "failures": hosts, "error": ending if is_bad else ""}
 
 
 def _status(stage: Stage, run: Run) -> Status:

@@ -3,27 +3,27 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 from ...module_utils._drain.findings import grouped
 from ...module_utils._errors import counted, listing
 from ...module_utils._roll.batching import Batch
 from ...module_utils._roll.departure import how_to_override
-from ...module_utils._roll.plan import Plan
+from ...module_utils._roll.plan import CONTROLLER, Plan
 from ...module_utils._roll.record import pause_command
 from .advice import flag
-from .narration import describe_passed_over
-from .scratch import Run
+from .narration import describe_exams, describe_passed_over
+from .scratch import Exam, Run
 
 _MOST_BATCHES = 20
 _MOST_CAUSES = 50
 _DRAIN_RISKS = ("force", "delete_emptydir_data", "disable_eviction", "allow_unreachable")
 
 
-def describe_plan(run: Run, plan: Plan, cluster: str, is_resumed: bool) -> str:
-    settings, work = run.settings, run.work.names + ["exec"] * ("exec" in run.given)
+def describe_plan(run: Run, plan: Plan, exams: Mapping[str, Exam], is_resumed: bool) -> str:
+    settings, work = run.settings, run.work_names
     lines = [
-        f"{'Continuing roll' if is_resumed else 'Roll'} {run.roll_id} on {cluster}: "
+        f"{'Continuing roll' if is_resumed else 'Roll'} {run.roll_id} on {run.cluster}: "
         f"{counted(len(plan.todo) - len(plan.bastions), 'node')} to roll, of {plan.size} selected.",
         f"Remediation: {', '.join(work)}"
         if work
@@ -35,6 +35,7 @@ def describe_plan(run: Run, plan: Plan, cluster: str, is_resumed: bool) -> str:
     if risks := [name for name in _DRAIN_RISKS if getattr(settings.drain, name)]:
         lines.append(f"The drain runs with: {', '.join(risks)}")
     lines += _batches(run, plan)
+    lines += describe_exams(exams)
     lines += describe_passed_over(plan.passed_over)
     if plan.unmatched_hosts:
         lines.append(f"Hosts that match no Node, and are left alone: {listing(plan.unmatched_hosts, 50)}")
@@ -86,15 +87,15 @@ def _findings(run: Run, plan: Plan, is_resumed: bool) -> Iterator[str]:
 
 
 def refusal_for_blockers(run: Run, nodes: Collection[str]) -> str:
-    """A missing permission is no one node's, so it cannot be skipped."""
-    choice, wanted = run.settings.on_blocked, {"", *(nodes if run.settings.on_blocked == "stop" else ())}
-    blockers = [each for each in run.plan.blockers if each.node in wanted and choice != "try"]
+    """`nodes` are those that were not set aside. A missing permission is no one node's, and neither is a bastion."""
+    tries, wanted = run.settings.on_blocked == "try", {"", *nodes}
+    blockers = [each for each in run.plan.blockers if each.node in wanted and (not tries or each.reason == CONTROLLER)]
     if not blockers:
         return ""
-    blocked = listing(dict.fromkeys(each.node for each in blockers if each.node))
-    others = (
-        f"\nOr set {blocked} aside with {flag(run, 'on_blocked', 'skip')}, or try with {flag(run, 'on_blocked', 'try')}"
-    )
+    blocked = listing(dict.fromkeys(each.node for each in blockers if each.node and each.node not in run.plan.bastions))
+    others = f"\nOr set {blocked} aside with {flag(run, 'on_blocked', 'skip')}"
+    if all(each.reason != CONTROLLER for each in blockers):
+        others += f", or try with {flag(run, 'on_blocked', 'try')}"
     lines = "\n- ".join(["The plan has blockers:", *grouped(blockers, _MOST_CAUSES)])
     return lines + how_to_override(blockers) + others * bool(blocked)
 

@@ -37,6 +37,9 @@ def configure(stage: Stage, from_playbook: bool, names: Collection[str] = DEFAUL
         "hooks": list(run.work.hooks),
         "remediates": not settings.is_rehearsal,
         "reads_boot_id": run.work.may_contact_hosts,
+        "logins": run.work.logins or [{}],
+        "examines": run.examines,
+        "built_in": run.work.built_in,
         "has_exec": "exec" in run.given,
         "api_host": given["api_host"] or "localhost",
         "api_python": given["api_python"],
@@ -78,6 +81,7 @@ def _new_run(stage: Stage, inputs: Inputs, key: str, from_playbook: bool, names:
         location=_location(stage, given),
         discovers=discovers,
         closes_each_batch=not from_playbook and may_skip_batches(stage),
+        awx_job=str(stage.task_vars.get("awx_job_id") or stage.task_vars.get("tower_job_id") or ""),
     )
 
 

@@ -5,15 +5,19 @@ A batch takes one round, or more if a node is tried again or not all may start a
 
 from __future__ import annotations
 
+import time
 from dataclasses import asdict
 
 from ...module_utils._errors import listing
 from ...module_utils._operation import Result
 from ...module_utils._roll.admission import Limits
-from ...module_utils._roll.outcomes import Outcome
-from . import arrivals, hooks, own_play
+from ...module_utils._roll.marker import Report
+from ...module_utils._roll.outcomes import Outcome, Verdict
+from ...module_utils._roll.roster import NOTHING_TO_DO
+from . import arrivals, examining, hooks, own_play
 from .asking import ask, stopping_on_error, take_report
-from .report import write_report
+from .narration import describe_exams, describe_passed_over
+from .report import publish
 from .scratch import Run
 from .stage import Stage
 from .tally import Batch
@@ -48,7 +52,10 @@ def drain(stage: Stage, run: Run) -> Result:
         _drain(stage, run, going)
     batch.drained += [name for name in claimed if name not in nodes]
     catches_loss = own_play.can_catch_loss(stage, run, "remediation")
+    if batch.drained and not run.settings.is_rehearsal:
+        stage.say(f"Running {', '.join(run.work_names)} on {listing(batch.drained)}.")
     return {
+        **(publish(run) if claimed else {}),
         "changed": bool(nodes),
         "nodes": {host_of[name]: name for name in batch.drained},
         "remediation": [{**item, "wrapper": "lone.yml" if catches_loss else "item.yml"} for item in run.work.items],
@@ -63,6 +70,7 @@ def _begin_batch(stage: Stage, run: Run) -> None:
         tally.batch.queue = []
         arrivals.count_failures(stage, run)
         tally.pace(plan, run.settings)
+        arrivals.tell_of_batch(stage, run)
     tally.seen += hosts
     tally.batch = Batch(hosts, returning=tally.batch.returning)
     if run.from_playbook:
@@ -70,6 +78,23 @@ def _begin_batch(stage: Stage, run: Run) -> None:
         tally.batch.limit = next(batch.limit for batch in plan.batches if tally.batch.queue[0] in batch.nodes)
     elif run.token:
         tally.batch.queue, tally.batch.limit = own_play.vet_batch(stage, run), own_play.batch_limit(stage)
+    _heed_exams(stage, run)
+
+
+def _heed_exams(stage: Stage, run: Run) -> None:
+    """A node with nothing to do stays in service, and so does one whose host could not get ready."""
+    batch, report = run.tally.batch, Report()
+    exams = examining.collect(stage, run, batch.hosts)
+    for host, exam in exams.items():
+        name = run.plan.node_of[host]
+        if exam.complaint:
+            report.verdicts[name] = Verdict(Outcome.RETRY_RETURN, f"Its host {exam.complaint}. It was not drained.")
+        elif exam.is_idle:
+            report.passed_over[name] = NOTHING_TO_DO
+    run.tally.take_in(report)
+    batch.queue = [name for name in batch.queue if name not in report.verdicts and name not in report.passed_over]
+    for line in [*([] if run.from_playbook else describe_exams(exams)), *describe_passed_over(report.passed_over)]:
+        stage.say(line)
 
 
 def _next_nodes(run: Run) -> list[str]:
@@ -105,7 +130,7 @@ def _claim(stage: Stage, run: Run, names: list[str]) -> None:
     if started:
         tally.attempts.update({name: tally.attempts.get(name, 0) + 1 for name in started})
         tally.rounds.append(started)
-        tally.owes_rest, tally.is_verified = True, False
+        tally.owes_rest, tally.is_verified, tally.began = True, False, tally.began or time.time()
     if report.advanced and not tally.ending and not run.has_marked_waiting:
         _mark_waiting(stage, run)
 
@@ -137,4 +162,3 @@ def _drain(stage: Stage, run: Run, nodes: list[str]) -> None:
     if report.deferred:
         stage.say(f"A budget waits for a pod that has no node to go to, so these go later: {listing(report.deferred)}.")
         run.tally.defer(report.deferred)
-    write_report(run)

@@ -7,6 +7,8 @@ from typing import Any
 
 _DYNAMIC = ("include_tasks", "include_role")
 _ERROR_KEYWORDS = {"rescue", "ignore_errors", "ignore_unreachable", "any_errors_fatal"}
+_ESCALATION = ("become", "become_user", "become_method")
+_PATCH_OR_REBOOT = ("_os_patch", "apt", "dnf", "dnf5", "package", "reboot", "yum", "zypper")
 _ON_THE_CONTROLLER = {
     "",
     "add_host",
@@ -32,11 +34,20 @@ def may_swallow_errors(blocks: Iterable[Any]) -> bool:
     return any(_action(each) in _DYNAMIC or _ERROR_KEYWORDS & _keywords(each) for each in _walk(blocks))
 
 
-def may_contact_hosts(blocks: Iterable[Any]) -> bool:
-    return any(
-        _action(each) not in _ON_THE_CONTROLLER and not each.delegate_to and each.connection != "local"
-        for each in _walk(blocks)
-    )
+def patches_or_reboots(blocks: Iterable[Any]) -> bool:
+    return any(_action(each) in _PATCH_OR_REBOOT for each in _on_hosts(blocks))
+
+
+def logins(blocks: Iterable[Any]) -> list[dict[str, Any]]:
+    """The keywords for privilege escalation of each task that may run on the host, as far as they are plain."""
+    keywords = ({name: getattr(each, name) for name in _ESCALATION if each.become} for each in _on_hosts(blocks))
+    return [{} if "{{" in str(each) else {name: each[name] for name in each if each[name]} for each in keywords]
+
+
+def _on_hosts(blocks: Iterable[Any]) -> Iterator[Any]:
+    for each in _walk(blocks):
+        if _action(each) not in _ON_THE_CONTROLLER and not each.delegate_to and each.connection != "local":
+            yield each
 
 
 def _walk(blocks: Iterable[Any]) -> Iterator[Any]:

@@ -10,7 +10,7 @@ from ansible.errors import AnsibleError
 
 from ...module_utils._errors import InputError, suggestion
 from ...module_utils._roll.matching import Host
-from ...module_utils._roll.settings import DEFAULTS, LONG_ONLY, PREFIX
+from ...module_utils._roll.settings import COMMANDS, DEFAULTS, LONG_ONLY, PREFIX
 from ...module_utils._values import is_unset
 from .._in_process import plain
 from .stage import Stage
@@ -34,7 +34,7 @@ class Inputs:
         if OUTCOME in extra_vars:
             raise InputError(f"{OUTCOME} is for tasks to set. From -e it would overrule them. Use on_failure.")
         passed = {*extra_vars, *stage.task.get_play().vars}
-        own = stage.task_vars["hostvars"].raw_get(stage.host)
+        own = stage.variables_of(stage.host)
         self._of_play = {
             name: value for name, value in stage.task_vars.items() if name not in own or own[name] != value
         }
@@ -77,6 +77,11 @@ class Inputs:
         short = self._template(name, host) if name in self._short_names else None
         return self._template(PREFIX + name, host) if short is None else short
 
+    def command(self, name: str) -> str:
+        """For this task's host. YAML reads the commands `true` and `false` as booleans."""
+        value = self.value(name, self._stage.host)
+        return str(value).lower() if isinstance(value, bool) else str(value)
+
     def commands(self) -> list[str]:
         """Each form of `exec` in the inventory, before templating, which may bring in a token that changes."""
         forms = []
@@ -101,13 +106,13 @@ class Inputs:
     def _comparable(self, name: str, host: str) -> Any:
         # The command may differ from host to host; whether there is one may not.
         value = self.value(name, host)
-        if name == "exec" and isinstance(value, (dict, list)):
-            raise InputError("exec: it must be text, as you would type it in a shell.")
-        return True if name == "exec" and value is not None else value
+        if name in COMMANDS and isinstance(value, (dict, list)):
+            raise InputError(f"{name}: it must be text, as you would type it in a shell.")
+        return True if name in COMMANDS and value is not None else value
 
     def _variables(self, host: str) -> Mapping[str, Any]:
         if host not in self._of_hosts:
-            self._of_hosts[host] = {**self._stage.task_vars["hostvars"].raw_get(host), **self._of_play}
+            self._of_hosts[host] = {**self._stage.variables_of(host), **self._of_play}
         return self._of_hosts[host]
 
     def _template(self, variable: str, host: str) -> Any:

@@ -23,7 +23,7 @@ def size_up_holder(run: Run, found: dict[str, Any] | None) -> str:
 
 
 def acquire(stage: Stage, run: Run) -> None:
-    holder = new_holder()
+    holder = new_holder(run.awx_job)
     run.token = holder.run
     try:
         if rival := stage.ask_cluster(run, "acquire", holder=asdict(holder), replacing=run.replacing)["rival"]:

@@ -1,41 +1,60 @@
-"""What the operator reads during and after a roll."""
+"""What the operator reads during a roll."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 
 from ...module_utils._drain.findings import failure_message
 from ...module_utils._errors import listing
-from ...module_utils._roll.marks import Phase
-from ...module_utils._roll.outcomes import Outcome, Verdict
-from ...module_utils._roll.record import Status
-from .advice import abort_command, same_command
-from .scratch import Run
+from ...module_utils._roll.outcomes import Outcome
+from ...module_utils._values import format_duration
+from .scratch import Exam, Run
 
-_ENDINGS = {
-    Status.FINISHED: "is finished",
-    Status.PAUSED: "is paused",
-    Status.STOPPED: "has stopped",
-    Status.UNFINISHED: "is unfinished",
-}
+_MOST_NAMES = 50
 
 
-def describe_passed_over(reasons: dict[str, str]) -> list[str]:
-    return [
-        f"Passed over ({why}): {listing((name for name in reasons if reasons[name] == why), 50)}"
-        for why in dict.fromkeys(reasons.values())
-    ]
+def describe_passed_over(reasons: Mapping[str, str]) -> list[str]:
+    return [f"Passed over ({why}): {listing(names, _MOST_NAMES)}" for why, names in _by_text(reasons)]
 
 
-def describe_return(run: Run, verdicts: Mapping[str, Verdict]) -> list[str]:
-    back = [name for name, verdict in verdicts.items() if not verdict.outcome.holds and not verdict.retired]
-    kinds = {
-        "Back in service": back,
-        "Retired": [name for name, verdict in verdicts.items() if verdict.retired],
-        "Held": [name for name, verdict in verdicts.items() if verdict.outcome.holds],
-    }
-    parts = [f"{kind}: {listing(names)}." for kind, names in kinds.items() if names]
-    return [" ".join([*parts, f"{count_done(run)} of {run.plan.size} done."])] if parts else []
+def describe_exams(exams: Mapping[str, Exam]) -> list[str]:
+    pending = {host: exam.pending for host, exam in exams.items() if exam.pending}
+    return [f"On {listing(hosts, _MOST_NAMES)}: {what}." for what, hosts in _by_text(pending)]
+
+
+def _by_text(texts: Mapping[str, str]) -> Iterator[tuple[str, list[str]]]:
+    for text in dict.fromkeys(texts.values()):
+        yield text, [name for name in texts if texts[name] == text]
+
+
+def describe_count(run: Run) -> str:
+    idle = len(run.tally.idle(run.plan))
+    return f"{run.tally.count_done(run.plan)} of {run.plan.size} done" + f", {idle} with nothing to do" * bool(idle)
+
+
+def describe_batch(run: Run, nodes: Sequence[str], now: float) -> str:
+    """One line, and then the reason for each node that did not succeed."""
+    tally = run.tally
+    failed = [name for name in nodes if tally.outcomes[name] != Outcome.SUCCESS]
+    kinds = {"finished": [name for name in nodes if name not in failed], "failed": failed}
+    what = "; ".join(f"{listing(names)} {kind}" for kind, names in kinds.items() if names)
+    elapsed, left = now - (tally.began or now), _batches_left(run)
+    # A batch takes about as long whatever its size.
+    estimate = f", about {format_duration(elapsed / tally.batches_over * left)} left"
+    line = (
+        f"Batch {tally.batches_over} of {tally.batches_over + left}: {what}. "
+        f"{describe_count(run)}, {format_duration(elapsed)} so far{estimate if left and not tally.ending else ''}."
+    )
+    return "\n".join([line, *describe_failures(run, failed).values()]).replace("\n", "\n  ")
+
+
+def _batches_left(run: Run) -> int:
+    pending = run.tally.pending(run.plan)
+    if run.from_playbook:
+        waiting = set(pending) - set(run.tally.batch.queue)
+        return sum(not waiting.isdisjoint(batch.nodes) for batch in run.plan.batches)
+    return math.ceil(len(pending[: run.tally.room_under_max_nodes(run.plan, run.settings)]) / run.tally.batch.limit)
 
 
 def describe_failures(run: Run, nodes: Sequence[str]) -> dict[str, str]:
@@ -54,34 +73,3 @@ def _describe_failure(run: Run, name: str) -> str:
     label = "unlabelled" if outcome.retries else f"with the label {run.settings.fail_label}"
     why = run.tally.reasons.get(name, "That was in an earlier run.")
     return f"Node {name} failed ({outcome.value}). {why}\n{where}, {label}."
-
-
-def describe_ending(run: Run, status: Status, phases: Mapping[str, str]) -> str:
-    """`phases` are those of the nodes that still have our mark."""
-    tally, plan, limit = run.tally, run.plan, run.record.limit if run.record else ""
-    lines = [f"Roll {run.roll_id} {_ENDINGS[status]}. {count_done(run)} of {plan.size} done.", *tally.why.splitlines()]
-    outcomes = {**plan.earlier, **tally.outcomes}
-    labelled = [name for name in tally.all_failed(plan) if not Outcome(outcomes[name]).retries]
-    out = [name for name, phase in phases.items() if phase != Phase.RETURNING]
-    groups = {
-        "Failed": labelled,
-        "Blocked": plan.blocked,
-        "To be tried again": tally.awaiting_retry(),
-        "Not rolled yet": [*tally.pending(plan), *([] if limit else plan.beyond)] * (status is not Status.FINISHED),
-        "Still to have the hook after_return": [name for name in phases if name not in out],
-        "Out of service": out,
-    }
-    lines += [f"{kind}: {listing(names)}" for kind, names in groups.items() if names]
-    if labelled or (plan.blocked and status is Status.FINISHED):
-        again = same_command(run, roll_id=run.roll_id, retry_failed=bool(labelled) or None)
-        lines.append(f"To retry the {'failed' if labelled else 'blocked'} nodes: {again}")
-    if status is not Status.FINISHED and not (labelled and status is Status.STOPPED and not tally.is_fault):
-        lines.append(f"To continue: {same_command(run, limit if run.is_narrowed and not tally.ending else None)}")
-    if out:
-        lines.append(f"To end the roll and put those nodes back as they are: {abort_command(run, 'all')}")
-    return "\n  ".join(lines)
-
-
-def count_done(run: Run) -> int:
-    done_now = set(run.tally.succeeded) - set(run.plan.bastions) - run.plan.earlier.keys()
-    return run.plan.finished + len(done_now)

@@ -7,7 +7,7 @@ from ansible.utils.helpers import pct_to_int
 
 from ...module_utils._errors import InputError, listing
 from ...module_utils._operation import Result
-from ...module_utils._roll.plan import refuse_all_at_once, refuse_two_of_the_control_plane
+from ...module_utils._roll.plan import refuse_two_of_the_control_plane, too_many_at_once
 from .briefing import refusal_for_blockers
 from .foresight import may_end_early
 from .inputs import Inputs
@@ -38,9 +38,8 @@ def vet_batch(stage: Stage, run: Run) -> list[str]:
         raise InputError(
             f"A bastion goes alone, and this batch has {listing(nodes)}. Begin `serial` with a 1 for each."
         )
-    if not run.settings.allow_all_at_once:
-        refuse_all_at_once(nodes, plan.workers, "Set `serial` on the play, or make it smaller.")
-    if why := refusal_for_blockers(run, nodes):
+    crowded = too_many_at_once(nodes, plan.workers, "Set `serial` on the play, or make it smaller.")
+    if why := crowded * (not run.settings.allow_all_at_once) or refusal_for_blockers(run, nodes):
         raise InputError(why)
     return nodes
 

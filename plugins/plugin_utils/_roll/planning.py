@@ -2,25 +2,28 @@
 
 from __future__ import annotations
 
+import os
 import time
 from dataclasses import asdict, replace
 
-from ...module_utils._errors import InputError, NoderollError
+from ...module_utils._errors import NoderollError, counted
 from ...module_utils._operation import Result
+from ...module_utils._os.system import BOOT_ID, read
 from ...module_utils._roll.admission import reason_to_pause
 from ...module_utils._roll.matching import Host
 from ...module_utils._roll.outcomes import Outcome
-from ...module_utils._roll.plan import Plan, refuse_all_at_once
+from ...module_utils._roll.plan import Plan, too_many_at_once
 from ...module_utils._roll.record import Record, Status
+from ...module_utils._roll.settings import COMMANDS
 from ...module_utils._values import parse_list
-from . import own_play, resuming
+from . import examining, own_play, probing, resuming
 from .advice import same_command
 from .briefing import describe_plan, plan_warnings, refusal_for_blockers
 from .configuring import targeted
 from .inputs import Inputs
 from .locking import size_up_holder
-from .report import require_writable, write_report
-from .scratch import Run
+from .report import publish, recall_earlier_runs, require_writable
+from .scratch import Draft, Exam, Run
 from .stage import Stage
 from .tally import over_max_fail
 
@@ -44,34 +47,71 @@ def plan(stage: Stage, run: Run) -> Result:
     if obstacle and not may_be_done:
         raise NoderollError(obstacle)
 
-    made = _make_plan(stage, run, past)
+    run.cluster, run.planned = view["cluster"], (made := _make_plan(stage, run, past))
     if obstacle and made.todo:
         raise NoderollError(obstacle)
     if run.from_playbook:
         inputs.require_everywhere(
             [stage.host] if run.discovers else [host for host in made.node_of if host not in made.bastions], run.given
         )
-        inputs.require_everywhere(made.bastions, run.given, ("remediation", "exec"))
-    stage.say(describe_plan(run, made, view["cluster"], is_resumed=bool(past)))
-    run.planned = made
-    _refuse_unsafe(stage, run, made)
-    # Where the play picks the hosts as it goes, each batch's blockers are met as it comes.
-    if why := refusal_for_blockers(run, () if run.closes_each_batch else made.todo):
-        run.tally.stop("The plan found blockers.")
-        write_report(run, Status.PLANNED if stage.task.check_mode else Status.STOPPED)
-        raise NoderollError(why)
-    if obstacle:
+        inputs.require_everywhere(made.bastions, run.given, ("remediation", *COMMANDS))
+    pause = reason_to_pause(run.settings, view["is_paused"], time.time())
+    will_roll = bool(made.todo) and not pause and not stage.task.check_mode
+    hosts = _hosts_to_check(run) if will_roll or stage.task.check_mode else []
+    if hosts and run.from_playbook:
+        stage.say(f"Checking {counted(len(hosts), 'host')}.")
+    run.draft = Draft(past, locked, obstacle, pause, hosts)
+    return {
+        "planner": stage.host,
+        "hosts": hosts,
+        "probes": {} if run.from_playbook else probing.share_out(hosts, stage.batch_hosts),
+        "discovered": discovered if hosts or will_roll else [],
+    }
+
+
+def brief(stage: Stage, run: Run) -> Result:
+    """Complete the plan with what the hosts said, and show it."""
+    draft, run.draft = run.draft, None
+    if not draft:
+        return {}
+    exams = _hear_hosts(stage, run, draft.hosts)
+    if draft.hosts:  # That took time, so the cluster is read again.
+        run.planned = _make_plan(stage, run, draft.past)
+    made = run.plan
+    recall_earlier_runs(run, draft.past)
+    stage.say(describe_plan(run, made, exams, is_resumed=bool(draft.past)))
+    if why := _why_unsafe(stage, run, made):
+        run.refusal = why
+        run.tally.stop(why.partition("\n")[0])
+        return publish(run, Status.PLANNED if stage.task.check_mode else Status.STOPPED)
+    if draft.obstacle:
         run.record = None
-    elif made.todo and (pause := reason_to_pause(run.settings, view["is_paused"], time.time())):
-        run.tally.pause(pause)
-        stage.say(f"No node will start. {pause}")
+    elif made.todo and draft.pause:
+        run.tally.pause(draft.pause)
+        stage.say(f"No node will start. {draft.pause}")
     batches, host_of = [] if stage.task.check_mode or run.tally.ending else made.batches, made.host_of
     return {
         "hosts": [host_of[name] for batch in batches for name in batch.nodes],
-        "discovered": discovered if batches else [],
         "serial": [len(batch.nodes) for batch in batches],
-        "warnings": [*plan_warnings(run, made), *[locked] * bool(locked and made.todo)],
+        "warnings": [*plan_warnings(run, made), *[draft.locked] * bool(draft.locked and made.todo)],
     }
+
+
+def _hosts_to_check(run: Run) -> list[str]:
+    """The playbook examines them all now. A user's play can do that only as each batch comes."""
+    probes = run.settings.check_hosts and (run.work.may_contact_hosts or run.examines)
+    if not probes and not (run.examines and run.from_playbook):
+        return []
+    host_of = run.plan.host_of
+    return [host_of[name] for name in run.plan.todo if host_of[name] not in run.probed]
+
+
+def _hear_hosts(stage: Stage, run: Run, hosts: list[str]) -> dict[str, Exam]:
+    exams = examining.collect(stage, run, hosts)
+    run.probed.update({host: probing.objection(run, host) for host in hosts})
+    run.probed.update({host: (probing.HOST, exam.complaint) for host, exam in exams.items() if exam.complaint})
+    run.idle += [host for host, exam in exams.items() if exam.is_idle]
+    return exams
 
 
 def _identify(stage: Stage, run: Run, inputs: Inputs, discovered: list[dict[str, str]]) -> dict[str, dict[str, str]]:
@@ -100,11 +140,16 @@ def _choose_roll(stage: Stage, run: Run, inputs: Inputs, stored: Record | None) 
 
 
 def _make_plan(stage: Stage, run: Run, past: Record | None) -> Plan:
+    # In a pod, as under AWX, the drain alone would end the run.
+    is_at_risk = "KUBERNETES_SERVICE_HOST" in os.environ or (run.work.may_contact_hosts and run.settings.check_hosts)
     sight = {
         "hosts": list(run.identities.values()),
         "other_hosts": [host for host in stage.task_vars["groups"]["all"] if host not in run.identities],
         "is_narrowed": run.is_narrowed,
         "bastions": run.bastions,
+        "idle": run.idle,
+        "unfit": {host: cause for host, cause in run.probed.items() if cause},
+        "own_boot_id": read(BOOT_ID) if is_at_risk else "",
     }
     made = Plan.from_json(stage.ask_cluster(run, "plan", sight=sight, past=past and asdict(past))["plan"])
     if record := run.record:
@@ -115,7 +160,7 @@ def _make_plan(stage: Stage, run: Run, past: Record | None) -> Plan:
     return made
 
 
-def _refuse_unsafe(stage: Stage, run: Run, made: Plan) -> None:
+def _why_unsafe(stage: Stage, run: Run, made: Plan) -> str:
     settings = run.settings
     labelled = [name for name, outcome in made.earlier.items() if outcome in (Outcome.FAIL_HOLD, Outcome.FAIL_RETURN)]
     was_stopped = run.stored and run.stored.status == Status.STOPPED
@@ -123,7 +168,9 @@ def _refuse_unsafe(stage: Stage, run: Run, made: Plan) -> None:
     if counts and (too_many := over_max_fail(labelled, settings, run.roll_size(made))):
         retry = same_command(run, roll_id=run.roll_id, retry_failed=True)
         way_out = "take them into this run." if settings.retry_failed else f"mend the cause and run:\n{retry}"
-        raise InputError(f"{too_many} Nothing was changed. Raise max_fail, or {way_out}")
-    if run.from_playbook and not settings.means_all_at_once:
-        for batch in made.batches:
-            refuse_all_at_once(batch.nodes, made.workers, "Make batch smaller.")
+        return f"{too_many} Nothing was changed. Raise max_fail, or {way_out}"
+    for batch in made.batches if run.from_playbook and not settings.means_all_at_once else ():
+        if why := too_many_at_once(batch.nodes, made.workers, "Make batch smaller."):
+            return why
+    # Where the play picks the hosts as it goes, each batch's blockers are met as it comes.
+    return refusal_for_blockers(run, () if run.closes_each_batch else made.todo)

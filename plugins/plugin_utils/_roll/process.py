@@ -19,13 +19,14 @@ from ...module_utils._roll.lock import Holder
 _PULSE_SECONDS = 0.1
 
 
-def new_holder() -> Holder:
+def new_holder(awx_job: str) -> Holder:
     try:
         user = getpass.getuser()
     except (KeyError, OSError):  # A container's user may have no name.
         user = str(os.getuid())
     pid = _playbook_pid()
-    return Holder(secrets.token_hex(8), f"{user}@{socket.gethostname()} (pid {pid})", _machine(), _identify(pid))
+    name = f"AWX job {awx_job}" if awx_job else f"{user}@{socket.gethostname()} (pid {pid})"
+    return Holder(secrets.token_hex(8), name, _machine(), _identify(pid))
 
 
 def has_left(holder: Holder) -> bool:

@@ -14,6 +14,8 @@ from ansible.playbook.helpers import load_list_of_blocks
 from ...module_utils._errors import InputError, listing, reading, suggestion
 from ...module_utils._roll.settings import TASKS_FILES
 from ...module_utils._values import parse_list
+from .._in_process import plain
+from .._os_patch import policy
 from . import foresight
 
 _ROLE = "role:"
@@ -21,11 +23,25 @@ _ROLE = "role:"
 
 @dataclass
 class UserWork:
-    items: list[dict[str, str]] = field(default_factory=list)  # Each has `tasks` or `role`, and a `name`.
+    items: list[dict[str, Any]] = field(default_factory=list)  # Each has `tasks` or `role`, and a `name`.
     hooks: dict[str, str] = field(default_factory=dict)
     may_swallow_errors: set[str] = field(default_factory=set)  # "remediation", or the name of a hook.
     may_end_early: bool = False
-    may_contact_hosts: bool = False
+    patches_or_reboots: bool = False
+    logins: list[dict[str, Any]] = field(default_factory=list)  # Each way in which it runs tasks on the hosts.
+
+    @property
+    def may_contact_hosts(self) -> bool:
+        return bool(self.logins)
+
+    @property
+    def built_in(self) -> list[str]:
+        return [item["name"] for item in self.items if "built_in" in item]
+
+    def add_logins(self, logins: Sequence[dict[str, Any]]) -> None:
+        for login in plain(logins):
+            if login not in self.logins:
+                self.logins.append(login)
 
     @property
     def names(self) -> list[str]:
@@ -37,6 +53,11 @@ def resolve_work(given: Mapping[str, Any], folders: Sequence[Path], task: Any) -
     work = UserWork()
     with reading("remediation"):
         for item in map(_as_text, parse_list(given.get("remediation"))):
+            if (name := item.lower()) in policy.REMEDIATIONS:
+                work.items.append({"role": policy.ROLE, "name": name, "built_in": [name]})
+                work.patches_or_reboots = True
+                work.add_logins([{"become": True}])
+                continue
             if item.startswith(_ROLE):
                 found = _find_role(item.removeprefix(_ROLE).strip(), folders)
                 blocks = _load({"ansible.builtin.import_role": {"name": found}}, f"role {found!r}", task)
@@ -49,7 +70,8 @@ def resolve_work(given: Mapping[str, Any], folders: Sequence[Path], task: Any) -
             if foresight.may_swallow_errors(blocks):
                 work.may_swallow_errors.add("remediation")
             work.may_end_early |= foresight.may_end_early(blocks)
-            work.may_contact_hosts |= foresight.may_contact_hosts(blocks)
+            work.patches_or_reboots |= foresight.patches_or_reboots(blocks)
+            work.add_logins(foresight.logins(blocks))
     for name in TASKS_FILES:
         if name in given:
             with reading(name):
@@ -91,7 +113,7 @@ def _find_tasks(typed: str, folders: Sequence[Path]) -> str:
         neighbours = (str(Path(typed).parent / each.name) for place in places for each in place.parent.glob("*.y*ml"))
         raise InputError(
             f"there is no tasks file {typed!r} in {listing(map(str, folders))}."
-            f"{suggestion(typed, neighbours) or ' For a role, write role:NAME.'}"
+            f"{suggestion(typed, [*neighbours, *policy.REMEDIATIONS]) or ' For a role, write role:NAME.'}"
         )
     return os.path.abspath(path)
 

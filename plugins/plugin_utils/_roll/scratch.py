@@ -43,6 +43,26 @@ class Note:
         return value
 
 
+@dataclass(frozen=True)
+class Exam:
+    """What a host said before its drain."""
+
+    is_idle: bool = False
+    complaint: str = ""  # Continues a sentence that begins with the host.
+    pending: str = ""
+
+
+@dataclass(frozen=True)
+class Draft:
+    """What the plan's first step found, for the one that follows the check of the hosts."""
+
+    past: Record | None
+    locked: str
+    obstacle: str
+    pause: str
+    hosts: list[str]  # To be checked.
+
+
 @dataclass
 class Run:
     key: str
@@ -55,8 +75,14 @@ class Run:
     location: dict[str, Any]
     discovers: bool
     closes_each_batch: bool
+    awx_job: str
+    cluster: str = ""
     identities: dict[str, dict[str, str]] = field(default_factory=dict)  # What the plan matched each host by.
     planned: Plan | None = None
+    draft: Draft | None = None
+    probed: dict[str, tuple[str, ...]] = field(default_factory=dict)  # By host, a blocker's reason and message, if any.
+    idle: list[str] = field(default_factory=list)  # Hosts with nothing to do.
+    refusal: str = ""  # Why the run may not begin. It waits until the artifacts are published.
     record: Record | None = None  # As this run will write it.
     stored: Record | None = None  # As the plan found it.
     is_narrowed: bool = False
@@ -65,6 +91,7 @@ class Run:
     has_opened: bool = False
     owes_after_roll: bool = False
     has_marked_waiting: bool = False
+    has_lost_an_event: bool = False
     has_ended: bool = False
     in_flight: list[str] = field(default_factory=list)  # What earlier runs left.
     calls: list[tuple[str, str]] = field(default_factory=list)  # Hooks that are running, each with its node.
@@ -86,6 +113,14 @@ class Run:
     @property
     def settings(self) -> Settings:
         return parse_settings(self.raw_settings)
+
+    @property
+    def work_names(self) -> list[str]:
+        return self.work.names + ["exec"] * ("exec" in self.given)
+
+    @property
+    def examines(self) -> bool:
+        return bool(self.work.built_in) or "only_if" in self.given
 
     def roll_size(self, plan: Plan) -> int:
         """Even of the nodes that this run cannot see."""

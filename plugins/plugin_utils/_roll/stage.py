@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Callable
 
 from ...module_utils._operation import Result
+from ...module_utils._roll.journal import Move
 from .process import ending_with_the_playbook
 from .scratch import Run
 
@@ -23,6 +24,7 @@ class Stage:
     match_pattern: Callable[[str, Mapping[str, list[str]] | None], list[str]]  # Among these groups, or the inventory's.
     connection_options: Callable[[], Mapping[str, Any]]
     send: Callable[[Run, str, dict[str, Any]], Result]
+    run_on_host: Callable[[str], str]  # Returns a shell command's output.
 
     @property
     def host(self) -> str:
@@ -47,6 +49,11 @@ class Stage:
         task = self.task_vars.get("ansible_failed_task")
         return f"The task '{task.get('name') or task.get('action')}' failed." if task else ""
 
+    def variables_of(self, host: str) -> Mapping[str, Any]:
+        """Before templating."""
+        variables: Mapping[str, Any] = self.task_vars["hostvars"].raw_get(host)
+        return variables
+
     def ask_cluster(self, run: Run, step: str, **arguments: Any) -> Result:
         """A run that has begun rides out an outage. Before that, nothing is lost by saying so at once."""
         patience = run.settings.health_timeout if run.token else _PLANNING_SECONDS
@@ -58,4 +65,9 @@ class Stage:
             "is_known_good": bool(run.token),
         }
         with ending_with_the_playbook():
-            return self.send(run, step, request)
+            reply = self.send(run, step, request)
+        run.tally.moves += (Move(*each) for each in reply.get("moves", ()))
+        if reply.get("event_error") and not run.has_lost_an_event:
+            run.has_lost_an_event = True
+            run.warnings.append(f"The roll goes on without some of its Events. {reply['event_error']}")
+        return reply

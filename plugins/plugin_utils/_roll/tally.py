@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
 from ...module_utils._errors import counted, listing
+from ...module_utils._roll.journal import Move
 from ...module_utils._roll.marker import Report
 from ...module_utils._roll.outcomes import Outcome
 from ...module_utils._roll.plan import Plan
 from ...module_utils._roll.record import Status
+from ...module_utils._roll.roster import NOTHING_TO_DO
 from ...module_utils._roll.settings import Settings
 
 
@@ -26,6 +29,7 @@ class Batch:
     width: int | None = None  # How many may start together, once more have been seen to deadlock.
     portraits: dict[str, dict[str, Any]] = field(default_factory=dict)
     facts: dict[str, dict[str, str]] = field(default_factory=dict)  # By node, for exec.
+    is_told: bool = False  # Whether the operator has read how it ended.
 
 
 @dataclass
@@ -36,12 +40,17 @@ class Tally:
     attempts: dict[str, int] = field(default_factory=dict)
     outcomes: dict[str, str] = field(default_factory=dict)
     reasons: dict[str, str] = field(default_factory=dict)
+    notes: dict[str, str] = field(default_factory=dict)  # What os_patch did.
+    moves: list[Move] = field(default_factory=list)
+    budget_waits: Counter[str] = field(default_factory=Counter)  # In seconds.
     passed_over: dict[str, str] = field(default_factory=dict)
     blockers: list[dict[str, str]] = field(default_factory=list)
     postponed: list[str] = field(default_factory=list)  # For want of room, in a play that could not reorder them.
     announced: list[str] = field(default_factory=list)  # Failed nodes whose hook has been called.
     is_verified: bool = False  # Whether the gate has passed since the last node went out.
     gate_began: float = 0
+    began: float = 0  # When its first node started.
+    batches_over: int = 0
     owes_rest: bool = False
     ending: str = ""  # A status, once the run may start no further node.
     why: str = ""
@@ -50,6 +59,7 @@ class Tally:
     def take_in(self, report: Report) -> None:
         self.passed_over.update(report.passed_over)
         self.blockers += report.blockers
+        self.budget_waits.update(report.budget_waits)
         self.batch.returning += report.returning
         for name, verdict in report.verdicts.items():
             self.outcomes[name], self.reasons[name] = verdict.outcome.value, verdict.reason
@@ -75,6 +85,12 @@ class Tally:
         """The nodes that ended without success in this run."""
         trying = () if self.ending else self.batch.queue
         return [name for name, outcome in self.outcomes.items() if outcome != Outcome.SUCCESS and name not in trying]
+
+    def count_done(self, plan: Plan) -> int:
+        return plan.finished + len(set(self.succeeded) - set(plan.bastions) - plan.earlier.keys())
+
+    def idle(self, plan: Plan) -> list[str]:
+        return [name for name, why in {**plan.passed_over, **self.passed_over}.items() if why == NOTHING_TO_DO]
 
     def all_failed(self, plan: Plan) -> list[str]:
         earlier = [name for name, outcome in plan.earlier.items() if outcome != Outcome.SUCCESS]

@@ -11,6 +11,9 @@ from ...module_utils._roll.health import ANY_NEW_BOOT
 from ...module_utils._roll.outcomes import Outcome, Verdict, judge_exec, judge_tasks
 from ...module_utils._secrets import find_secrets, mask
 from ...module_utils._values import format_duration
+from .._in_process import plain
+from .._os_patch.policy import RESULT
+from .._os_patch.wording import describe_done
 from .command import run_command
 from .inputs import OUTCOME, Inputs
 from .process import ending_with_the_playbook
@@ -20,6 +23,7 @@ from .stage import Stage
 _LOST = "Its host became unreachable, or its tasks ended it early."
 # To blank a shorter value wherever it occurs would spoil the output, and give the value away.
 _SHORTEST_SECRET = 6
+_REPORTED = ("packages", "held_back", "rebooted", "reboot_required", "kernel_before", "kernel_after")
 _BOOT_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
@@ -27,9 +31,7 @@ def execute(stage: Stage, run: Run) -> Result:
     settings, name = run.settings, run.plan.node_of[stage.host]
     if _judge_tasks(stage, run, stage.host, "").outcome is not Outcome.SUCCESS:
         return {"skipped": True}
-    command = Inputs(stage, run.from_playbook).value("exec", stage.host)
-    # YAML reads the commands `true` and `false` as booleans.
-    text = str(command).lower() if isinstance(command, bool) else str(command)
+    command = Inputs(stage, run.from_playbook).command("exec")
     environment = {
         **os.environ,
         **stage.environment(),
@@ -39,7 +41,7 @@ def execute(stage: Stage, run: Run) -> Result:
         "NODEROLL_ATTEMPT": str(run.tally.attempts[name]),
     }
     with ending_with_the_playbook():
-        completed = run_command(text, environment, settings.exec_timeout)
+        completed = run_command(command, environment, settings.exec_timeout)
     what_happened = (
         f"exec was ended after its timeout of {format_duration(settings.exec_timeout)}."
         if completed.rc is None
@@ -71,7 +73,7 @@ def verdict_of(stage: Stage, run: Run, host: str) -> Verdict:
 
 def host_boot_id(stage: Stage, run: Run, host: str) -> str:
     """The one that the Node must show. It is empty unless the host rebooted."""
-    variables = stage.task_vars["hostvars"].raw_get(host) if run.work.may_contact_hosts else {}
+    variables = stage.variables_of(host) if run.work.may_contact_hosts else {}
     before, after = (variables.get(f"__rolling_node_update_boot_{when}") or {} for when in ("before", "after"))
     old, new = (match[0] if (match := _BOOT_ID.search(str(each.get("stdout")))) else "" for each in (before, after))
     if old and after.get("unreachable"):
@@ -79,6 +81,14 @@ def host_boot_id(stage: Stage, run: Run, host: str) -> str:
     return new if old and new != old else ""
 
 
+def note_patching(stage: Stage, run: Run, name: str, host: str) -> None:
+    """Whether os_patch ran as a built-in remediation or from the user's own tasks."""
+    result = plain(stage.variables_of(host).get(RESULT) or {}) if run.work.may_contact_hosts else {}
+    if result.get("kernel_before"):
+        Note("patch", run.key, name).write({key: result[key] for key in _REPORTED})
+        run.tally.notes[name] = describe_done(result)
+
+
 def _judge_tasks(stage: Stage, run: Run, host: str, error: str) -> Verdict:
-    chosen = stage.task_vars["hostvars"].raw_get(host).get(OUTCOME) if run.work.items else ""
+    chosen = stage.variables_of(host).get(OUTCOME) if run.work.items else ""
     return judge_tasks(str(chosen or ""), error, run.settings.on_failure)

@@ -64,6 +64,15 @@ argument_specs:
       rolling_node_update_remediation:
         type: raw
         description: Tasks files and C(role:NAME) items to run on each drained node, in order, as a list or with commas.
+      rolling_node_update_only_if:
+        type: raw
+        description:
+          - A shell command that runs on each host before its drain, in check mode too. With status 0 the node is rolled,
+            and with 1 it has nothing to do.
+      rolling_node_update_check_hosts:
+        type: raw
+        default: true
+        description: Try SSH and privilege escalation on each host before the first drain, if the remediation runs there.
       rolling_node_update_exec:
         type: raw
         description:

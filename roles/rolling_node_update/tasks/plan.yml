@@ -9,7 +9,7 @@
   register: __rolling_node_update_plan
   run_once: true
   delegate_to: "{{ __rolling_node_update_run.api_host }}"
-  vars: &api_host
+  vars:
     ansible_become: "{{ __rolling_node_update_run.api_become }}"
     ansible_python_interpreter: "{{ __rolling_node_update_run.api_python }}"
 
@@ -24,23 +24,3 @@
     loop_var: __rolling_node_update_host
     label: "{{ __rolling_node_update_host.name }}"
   changed_when: false
-
-- name: Take the lock and open the roll
-  noderoll.core._roll_step:
-    step: open
-    run: "{{ __rolling_node_update_run.key }}"
-  register: __rolling_node_update_hooks
-  run_once: true
-  delegate_to: "{{ __rolling_node_update_run.api_host }}"
-  vars: *api_host
-
-- name: Run the hook before_roll
-  ansible.builtin.include_tasks: hook.yml
-  loop: "{{ __rolling_node_update_hooks.calls.localhost | default([]) }}"
-  loop_control:
-    loop_var: __rolling_node_update_call
-    label: "{{ __rolling_node_update_call.hook }}"
-  run_once: true
-
-- name: Verify
-  ansible.builtin.import_tasks: verify.yml

@@ -3,6 +3,7 @@
   ansible.builtin.set_fact:
     rolling_node_update_outcome: ""
     ansible_failed_task: {}
+    os_patch_result: {}  # noqa: var-naming[no-role-prefix]
     __rolling_node_update_boot_after: {}
 
 - name: Read the host's boot ID

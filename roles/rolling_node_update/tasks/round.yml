@@ -1,4 +1,8 @@
 ---
+- name: See which hosts have something to do, and download it
+  ansible.builtin.include_tasks: examine.yml
+  when: __rolling_node_update_run.examines
+
 - name: Prepare the drain
   ansible.builtin.include_tasks: before_drain.yml
   when: "'before_drain' in __rolling_node_update_run.hooks"
@@ -13,6 +17,11 @@
   vars:
     ansible_become: "{{ __rolling_node_update_run.api_become }}"
     ansible_python_interpreter: "{{ __rolling_node_update_run.api_python }}"
+
+- name: Publish
+  ansible.builtin.import_tasks: publish.yml
+  vars:
+    __rolling_node_update_step: "{{ __rolling_node_update_drained }}"
 
 - name: Remediate
   ansible.builtin.include_tasks: remediate.yml

@@ -10,6 +10,11 @@
     ansible_become: "{{ __rolling_node_update_run.api_become }}"
     ansible_python_interpreter: "{{ __rolling_node_update_run.api_python }}"
 
+- name: Publish
+  ansible.builtin.import_tasks: publish.yml
+  vars:
+    __rolling_node_update_step: "{{ __rolling_node_update_hooks }}"
+
 - name: Run the hooks after_return and on_node_failure
   ansible.builtin.include_tasks: hook.yml
   loop: "{{ __rolling_node_update_hooks.calls[inventory_hostname] | default([]) }}"

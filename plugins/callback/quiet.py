@@ -1,0 +1,118 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+name: quiet
+type: stdout
+short_description: Ansible's default output, without noderoll's own tasks
+version_added: 0.1.0
+author: The noderoll maintainers
+description:
+  - A roll says what it does in its own lines. This leaves out the plays and tasks behind them, unless they fail.
+  - Your own plays and tasks are shown as usual. With C(-v), everything is.
+  - Where noderoll's playbooks alone ran, a recap of more than 20 hosts is left out. It would bury the closing table.
+extends_documentation_fragment:
+  - ansible.builtin.default_callback
+  - ansible.builtin.result_format_callback
+requirements:
+  - Set C(stdout_callback = noderoll.core.quiet) in ansible.cfg, or C(ANSIBLE_STDOUT_CALLBACK).
+"""
+
+import functools
+import os
+from pathlib import Path
+from typing import Any, Callable
+
+from ansible import constants
+from ansible.plugins.callback import default
+
+_COLLECTION = Path(__file__).resolve().parents[2]
+_MOST_RECAPPED_HOSTS = 20
+
+
+@functools.cache
+def _is_our_file(path: str) -> bool:
+    return any(Path(os.path.realpath(path)).is_relative_to(_COLLECTION / name) for name in ("playbooks", "roles"))
+
+
+def _parts(result: Any) -> tuple[Any, Any, Any]:
+    """They are private before ansible-core 2.19."""
+    if hasattr(result, "task"):
+        return result.host, result.task, result.result
+    return result._host, result._task, result._result
+
+
+def _unless_ours(show: Callable[[Any, Any], None]) -> Callable[[Any, Any], None]:
+    @functools.wraps(show)
+    def method(self: CallbackModule, result: Any) -> None:
+        _, task, fields = _parts(result)
+        if self._hides(task):
+            self._handle_warnings(fields)
+        else:
+            show(self, result)
+
+    return method
+
+
+class CallbackModule(default.CallbackModule):  # type: ignore[misc]
+    CALLBACK_NAME = "noderoll.core.quiet"
+
+    _hides_play = _has_shown_a_play = False
+
+    v2_runner_on_ok = _unless_ours(default.CallbackModule.v2_runner_on_ok)
+    v2_runner_on_skipped = _unless_ours(default.CallbackModule.v2_runner_on_skipped)
+    v2_runner_item_on_ok = _unless_ours(default.CallbackModule.v2_runner_item_on_ok)
+    v2_runner_item_on_skipped = _unless_ours(default.CallbackModule.v2_runner_item_on_skipped)
+
+    def v2_playbook_on_play_start(self, play: Any) -> None:
+        self._play, self._hides_play = play, self._hides(play)
+        if not self._hides_play:
+            self._has_shown_a_play = True
+            super().v2_playbook_on_play_start(play)
+
+    def v2_playbook_on_no_hosts_matched(self) -> None:
+        if not self._hides_play:
+            super().v2_playbook_on_no_hosts_matched()
+
+    def v2_playbook_on_no_hosts_remaining(self) -> None:
+        if not self._hides_play:
+            super().v2_playbook_on_no_hosts_remaining()
+
+    def v2_playbook_on_task_start(self, task: Any, is_conditional: bool) -> None:
+        self._last_task_name = None
+        if not self._hides(task):
+            super().v2_playbook_on_task_start(task, is_conditional)
+
+    def v2_playbook_on_include(self, included_file: Any) -> None:
+        if not self._hides(included_file._task):
+            super().v2_playbook_on_include(included_file)
+
+    def v2_runner_on_unreachable(self, result: Any) -> None:
+        task = _parts(result)[1]
+        if not (task.ignore_unreachable and self._hides(task)):
+            super().v2_runner_on_unreachable(result)
+
+    def v2_runner_on_failed(self, result: Any, ignore_errors: bool = False) -> None:
+        host, task, fields = _parts(result)
+        is_sentence = task.action.startswith(("noderoll.", "ansible.builtin.fail")) and "rc" not in fields
+        if not (self._hides(task) and is_sentence and "msg" in fields):
+            super().v2_runner_on_failed(result, ignore_errors)
+        elif not ignore_errors:
+            self._handle_warnings(fields)
+            message = str(fields["msg"]).strip()
+            if task.action == "ansible.builtin.fail":  # The roll has told the rest.
+                message = f"failed: [{host.name}] {message.splitlines()[0]}"
+            self._display.display(message, color=constants.COLOR_ERROR, stderr=self.get_option("display_failed_stderr"))
+
+    def v2_playbook_on_stats(self, stats: Any) -> None:
+        if self._has_shown_a_play or len(stats.processed) <= _MOST_RECAPPED_HOSTS:
+            super().v2_playbook_on_stats(stats)
+
+    def _hides(self, part: Any) -> bool:
+        if self._display.verbosity:
+            return False
+        # Ansible writes this task itself, so it is in no file.
+        if str(getattr(part, "action", "")).endswith("validate_argument_spec") and part._role:
+            return _is_our_file(part._role._role_path)
+        return _is_our_file(str(part.get_path()).rpartition(":")[0])

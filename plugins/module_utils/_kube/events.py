@@ -1,0 +1,57 @@
+"""Writes Events on Nodes, from a thread, so that neither an error nor a slow server holds up the caller."""
+
+from __future__ import annotations
+
+import queue
+import threading
+import time
+
+from .._errors import NoderollError
+from .client import Client, Json
+from .resources import EVENTS
+from .syntax import format_timestamp
+
+_FLUSH_SECONDS = 2
+_MOST_CHARACTERS = 1000
+_LONGEST_PREFIX = 200  # Of the 253 that a name may have.
+
+
+class NodeEvents:
+    def __init__(self, client: Client) -> None:
+        self.error = ""
+        self._client = client
+        self._queue: queue.SimpleQueue[Json | None] = queue.SimpleQueue()
+        self._sender = threading.Thread(target=self._send, daemon=True)
+
+    def add(self, node: str, reason: str, message: str, is_warning: bool) -> None:
+        now = format_timestamp(self._client.server_time)
+        self._queue.put(
+            {
+                "metadata": {"name": f"{node[:_LONGEST_PREFIX].rstrip('.-')}.{time.time_ns():x}"},
+                # With its name for a UID, as the kubelet has it, the story outlasts a Node that registers anew.
+                "involvedObject": {"kind": "Node", "name": node, "uid": node},
+                "type": "Warning" if is_warning else "Normal",
+                "reason": reason,
+                "message": " ".join(message.split())[:_MOST_CHARACTERS],
+                "source": {"component": "noderoll"},
+                "firstTimestamp": now,
+                "lastTimestamp": now,
+                "count": 1,
+            }
+        )
+        if not self._sender.ident:
+            self._sender.start()
+
+    def close(self) -> None:
+        self._queue.put(None)
+        if self._sender.ident:
+            self._sender.join(_FLUSH_SECONDS)
+
+    def _send(self) -> None:
+        while event := self._queue.get():
+            try:
+                self._client.write_once("create an Event", "POST", EVENTS.where("default"), event)
+            except NoderollError as error:
+                self.error = str(error)
+                if getattr(error, "lacks_permission", False):
+                    return

@@ -1,0 +1,58 @@
+"""The story of each node: every move is an Event, and an entry in the report's timeline."""
+
+from __future__ import annotations
+
+import time
+from typing import NamedTuple
+
+from .._kube.events import NodeEvents
+from .._kube.objects import Node
+from .marks import Phase, mark_of, phase_of
+from .settings import Settings
+
+# Beside the phases of the mark. The last three are in service, with no mark.
+RECOVERING, DONE, FAILED, RELEASED = "recovering", "done", "failed", "released"
+_MESSAGES = {
+    Phase.WAITING.value: "It waits for its turn.",
+    Phase.LEAVING.value: "Its batch has begun, and load balancers are to let go of it.",
+    Phase.DRAINING.value: "It is cordoned, and its pods are being evicted.",
+    Phase.REMEDIATING.value: "It is empty, and its remediation may run.",
+    RECOVERING: "Its remediation is over. It returns once it is well.",
+    Phase.RETURNING.value: "It is in service again, and the hook after_return is due.",
+    Phase.HELD.value: "It stays out of service.",
+    DONE: "It is done.",
+    FAILED: "It failed, and is in service.",
+    RELEASED: "It is released, without being done.",
+}
+
+
+class Move(NamedTuple):
+    node: str
+    phase: str
+    at: float
+
+
+class Journal:
+    def __init__(self, events: NodeEvents, settings: Settings) -> None:
+        self.moves: list[Move] = []
+        self._events, self._settings = events, settings
+
+    def note_change(self, before: Node, after: Node, why: str = "") -> None:
+        """`why` is stored in the cluster, so it holds nothing that came from a user's tasks or command."""
+        mark = mark_of(after)
+        if phase_of(before) is not phase_of(after):
+            outcome = f"Its outcome is {mark.outcome}. " if mark and mark.outcome else ""
+            phase = mark.phase.value if mark else self._ending(after)
+            self.note(after.name, phase, outcome + why, has_begun=phase_of(before) is not Phase.WAITING or bool(mark))
+
+    def note(self, name: str, phase: str, why: str = "", has_begun: bool = True) -> None:
+        message = f"Roll {self._settings.roll_id}: {_MESSAGES[phase]} {why}"
+        is_warning = phase in (Phase.HELD, FAILED) or (phase == RELEASED and bool(why))
+        self._events.add(name, f"Roll{phase.capitalize()}", message, is_warning)
+        if has_begun and phase != Phase.WAITING:
+            self.moves.append(Move(name, phase, time.time()))
+
+    def _ending(self, node: Node) -> str:
+        if self._settings.success_label.is_in(node.labels):
+            return DONE
+        return FAILED if self._settings.fail_label.is_in(node.labels) else RELEASED

@@ -1,0 +1,9 @@
+---
+- name: Publish the result to the job's artifacts
+  ansible.builtin.set_stats:
+    data:
+      noderoll: "{{ __rolling_node_update_step.artifacts }}"
+    per_host: false
+    aggregate: false
+  when: "'artifacts' in __rolling_node_update_step"
+  run_once: true
