@@ -21,5 +21,5 @@ build_ignore:
   - collections
   - extensions
   - pyproject.toml
-  - roll-nodes.yml
+  - roll-*.yml
   - tests

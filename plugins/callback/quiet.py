@@ -29,6 +29,7 @@ from ansible.plugins.callback import default
 
 _COLLECTION = Path(__file__).resolve().parents[2]
 _MOST_RECAPPED_HOSTS = 20
+_HEARD_LATER = ("/probe.yml:", "/examine.yml:")  # The next step tells of their failures.
 
 
 @functools.cache
@@ -98,7 +99,7 @@ class CallbackModule(default.CallbackModule):  # type: ignore[misc]
         is_sentence = task.action.startswith(("noderoll.", "ansible.builtin.fail")) and "rc" not in fields
         if not (self._hides(task) and is_sentence and "msg" in fields):
             super().v2_runner_on_failed(result, ignore_errors)
-        elif not ignore_errors:
+        elif not (ignore_errors and any(name in task.get_path() for name in _HEARD_LATER)):
             self._handle_warnings(fields)
             message = str(fields["msg"]).strip()
             if task.action == "ansible.builtin.fail":  # The roll has told the rest.

@@ -5,6 +5,7 @@ from pathlib import Path
 KERNEL = "6.1.0-1"
 _SHUTDOWN = """#!/bin/sh
 [ -e /etc/test-host ] || exit 1
+trap "" HUP
 (sleep 0.2; kill -TERM 1) >/dev/null 2>&1 &
 """
 _SSHD = """AuthorizedKeysFile /etc/ssh/authorized_keys

@@ -30,7 +30,7 @@ class Repository:
         shutil.rmtree(tree)
         archive = (self._root / path).read_bytes()
         checks = f"Filename: {path}\nSize: {len(archive)}\nSHA256: {hashlib.sha256(archive).hexdigest()}\n"
-        self._entries[suite].append(control + checks)
+        self._entries[suite].append(f"{control}{checks}\n")
         self._index()
         return f"/srv/repository/apt/{path}"
 
@@ -45,7 +45,7 @@ class Repository:
 
     def _index(self):
         for suite in SUITES:
-            folder, packages = self._root / "dists" / suite, "\n".join(self._entries[suite]).encode()
+            folder, packages = self._root / "dists" / suite, "".join(self._entries[suite]).encode()
             (folder / "main/binary-all").mkdir(parents=True, exist_ok=True)
             (folder / "main/binary-all/Packages").write_bytes(packages)
             (folder / "Release").write_text(

@@ -1,6 +1,8 @@
 import contextlib
 import os
 import random
+import shutil
+import subprocess
 import sys
 import tempfile
 from collections import defaultdict
@@ -10,6 +12,7 @@ import pytest
 
 from tests.hosts.fleet import Fleet
 from tests.hosts.image import IMAGE, why_unavailable
+from tests.sandbox.binaries import ROOT
 from tests.sandbox.cluster import running_cluster
 
 from .proxy import Proxy
@@ -87,3 +90,20 @@ def proxy(cluster):
 @pytest.fixture(params=[False, True], ids=["in-process", "real-module"])
 def real_module(request):
     return request.param
+
+
+@pytest.fixture
+def source(tmp_path):
+    """A repository of the working tree as it stands, committed or not."""
+    copy = tmp_path / "source"
+    listed = subprocess.check_output(
+        ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"], cwd=ROOT, text=True
+    )
+    for name in filter(None, listed.split("\0")):
+        if (ROOT / name).exists():
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, copy / name, follow_symlinks=False)
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
+    for command in (["init"], ["add", "."], [*identity, "commit", "--message", "test"]):
+        subprocess.run(["git", *command], cwd=copy, check=True, capture_output=True)
+    return copy

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
@@ -11,23 +10,6 @@ import pytest
 from tests.sandbox.binaries import ROOT
 
 from .scenes import note
-
-
-@pytest.fixture
-def source(tmp_path):
-    """A repository of the working tree as it stands, committed or not."""
-    copy = tmp_path / "source"
-    listed = subprocess.check_output(
-        ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"], cwd=ROOT, text=True
-    )
-    for name in filter(None, listed.split("\0")):
-        if (ROOT / name).exists():
-            (copy / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(ROOT / name, copy / name, follow_symlinks=False)
-    identity = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
-    for command in (["init"], ["add", "."], [*identity, "commit", "--message", "test"]):
-        subprocess.run(["git", *command], cwd=copy, check=True, capture_output=True)
-    return copy
 
 
 @pytest.mark.sampled(1)

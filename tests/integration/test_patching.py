@@ -6,7 +6,7 @@ from tests.hosts.disk import KERNEL
 from tests.hosts.repository import ASKS_FOR_A_REBOOT, debs, rpms, turn_to_dnf
 from tests.sandbox import manifests
 
-from .scenes import FIRST, SECOND, THIRD, marked, own_play, place
+from .scenes import FIRST, LOG, SECOND, THIRD, marked, own_play, place
 
 NEW_KERNEL = "6.1.0-2"
 
@@ -101,8 +101,8 @@ def test_alone_it_takes_security_updates_waits_for_a_lock_and_needs_consent_to_r
 def test_dnf_takes_security_updates_and_then_all_and_reboots_when_it_says_so(ansible, fleet):
     (host,) = fleet.add(1)
     long_name = "a-name-that-is-so-long-that-the-row-of-its-table-takes-two-lines-and-more"
-    turn_to_dnf(host, ["fixed", "kernel-core", long_name, "kubelet", "excluded"], security=["fixed", "kubelet"])
-    host.reboot()  # Or its first kernel would count as installed since the boot.
+    turn_to_dnf(host, ["fixed", "linux-firmware", long_name, "kubelet", "excluded"], security=["fixed", "kubelet"])
+    host.reboot()  # Or its first firmware would count as installed since the boot.
 
     secure = patch_alone(ansible, fleet, updates="security", reboot="if_required")
 
@@ -111,8 +111,8 @@ def test_dnf_takes_security_updates_and_then_all_and_reboots_when_it_says_so(ans
     run = ansible.roll(remediation="patch", os_patch_exclude=["excluded"], report="report.json")
 
     assert (run.status, host.boots) == (0, 3)
-    assert rpms(host) == {"fixed": "2", "kernel-core": "2", long_name: "2", "kubelet": "1", "excluded": "1"}
-    assert f"2 updates ({long_name}, kernel-core); held back: excluded, kubelet" in run.output
+    assert rpms(host) == {"fixed": "2", "linux-firmware": "2", long_name: "2", "kubelet": "1", "excluded": "1"}
+    assert f"2 updates ({long_name}, linux-firmware); held back: excluded, kubelet" in run.output
 
 
 def test_the_plan_names_each_host_that_cannot_be_patched(ansible, cluster, fleet):
@@ -185,3 +185,28 @@ def test_alone_in_check_mode_it_shows_what_is_pending(ansible, fleet):
 
     assert (run.status, debs(host), host.boots, run.results[-1]["changed"]) == (0, {"library": "1"}, 1, True)
     assert f"{host.name}: 1 update (library)." in run.output
+
+
+def test_only_if_decides_which_nodes_are_drained(ansible, cluster, fleet):
+    due, _, broken = fleet.add(3)
+    due.sh("touch /var/tmp/due")
+    broken.sh("touch /var/tmp/broken")
+    only_if = """[ ! -e /var/tmp/broken ] || exit 7; [ -e '/var/tmp/due' ] && [ "$KUBE_NODE_NAME" = node-01 ]"""
+    referee = cluster.referee()
+
+    run = ansible.roll(only_if=only_if, exec=LOG, on_blocked="skip", report="report.json")
+
+    assert (run.status, referee.catch_up().taken, ansible.lines()) == (2, [FIRST], [FIRST])
+    assert [node["outcome"] for node in ansible.report()["nodes"].values()] == ["success", "skipped", "blocked"]
+    assert "ended only_if with status 7" in run.last_failure
+
+
+def test_a_controller_in_a_pod_does_not_drain_its_own_node(ansible, cluster):
+    cluster.add_nodes(2)
+    with open("/proc/sys/kernel/random/boot_id") as own:
+        cluster.set_boot_id(SECOND, own.read().strip())
+
+    run = ansible.roll(environment={"KUBERNETES_SERVICE_HOST": "127.0.0.1"})
+
+    assert (run.status, cluster.writes()) == (2, [])
+    assert f"node {SECOND} is the machine that runs this playbook" in run.last_failure

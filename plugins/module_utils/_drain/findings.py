@@ -10,6 +10,7 @@ from .._errors import counted, listing
 from .._kube.objects import Budget, Pod
 
 _MOST_GROUPS = 10
+_MOST_NODES = 50
 _MOST_NAMES = 3
 
 
@@ -69,6 +70,8 @@ def _subject(members: Sequence[Finding], named: bool) -> str:
     names = list(dict.fromkeys(each.pod or (f"node {each.node}" if each.node else "the account") for each in members))
     if len(names) == 1:
         return names[0]
+    if not any(each.pod for each in members):
+        return f"each of the nodes {listing(dict.fromkeys(each.node for each in members), _MOST_NODES)}"
     return f"each of {listing(names, _MOST_NAMES)}" if named else f"each of {len(names)} pods"
 
 

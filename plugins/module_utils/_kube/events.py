@@ -46,6 +46,8 @@ class NodeEvents:
         self._queue.put(None)
         if self._sender.ident:
             self._sender.join(_FLUSH_SECONDS)
+        if self._sender.is_alive():
+            self.error = self.error or "The API server is slow to take them."
 
     def _send(self) -> None:
         while event := self._queue.get():

@@ -14,6 +14,7 @@ SCRATCH = Path("/run/noderoll-os-patch")
 _FAMILIES = {"debian": ("apt-get",), "ubuntu": ("apt-get",), "fedora": ("dnf5", "dnf"), "rhel": ("dnf5", "dnf")}
 _MANAGERS = {"apt-get": "apt", "dnf": "dnf4", "dnf5": "dnf5"}
 _MOST_ERROR_LINES = 5
+_ROUNDING_SECONDS = 2  # The kernel rounds both of its figures down.
 
 
 class HostError(Exception):
@@ -52,10 +53,10 @@ def read(path: "str | Path") -> str:
 
 
 def booted_at() -> float:
-    """When the first process began, which holds for a system container too."""
+    """Just after the first process began, which holds for a system container too."""
     kernel_start = next(line.split()[1] for line in read("/proc/stat").splitlines() if line.startswith("btime"))
     ticks = read("/proc/1/stat").rpartition(")")[2].split()[19]
-    return int(kernel_start) + int(ticks) / os.sysconf("SC_CLK_TCK")
+    return int(kernel_start) + int(ticks) / os.sysconf("SC_CLK_TCK") + _ROUNDING_SECONDS
 
 
 def run(*command: str, may_exit: "tuple[int, ...]" = (0,), **environment: str) -> "subprocess.CompletedProcess[str]":

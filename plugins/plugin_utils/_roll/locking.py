@@ -41,4 +41,5 @@ def _keep(stage: Stage, run: Run) -> None:
 
 
 def _refusal(run: Run, tenure: Tenure) -> str:
-    return tenure.refusal(run.settings.home, flag(run, "take_over", True))
+    slicing = "\nWith job slicing, one slice runs and the others end here. Set it to 1." * bool(run.awx_job)
+    return tenure.refusal(run.settings.home, flag(run, "take_over", True)) + slicing

@@ -1,0 +1,71 @@
+---
+# An account with what a roll needs at its defaults, and no more. docs/connecting.md has what some options add.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: noderoll
+  namespace: kube-system
+automountServiceAccountToken: false
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: noderoll
+rules:
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch]}
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
+  - {apiGroups: [apps], resources: [daemonsets], verbs: [get, list]}
+  - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [replicationcontrollers], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get]}
+  - {apiGroups: [""], resources: [persistentvolumes], verbs: [list]}
+  - {apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [list, watch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: noderoll
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: noderoll}
+subjects:
+  - {kind: ServiceAccount, name: noderoll, namespace: kube-system}
+---
+# The record and the lock. Add a name for each lock_name. Kubernetes cannot limit `create` by name.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: noderoll
+  namespace: kube-system
+rules:
+  - {apiGroups: [""], resources: [configmaps], verbs: [create]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [get, patch], resourceNames: [noderoll-default]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, patch], resourceNames: [noderoll-default]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: noderoll
+  namespace: kube-system
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: noderoll}
+subjects:
+  - {kind: ServiceAccount, name: noderoll, namespace: kube-system}
+---
+# The Events of Nodes are kept in this namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: noderoll
+  namespace: default
+rules:
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: noderoll
+  namespace: default
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: noderoll}
+subjects:
+  - {kind: ServiceAccount, name: noderoll, namespace: kube-system}

@@ -1,0 +1,3 @@
+---
+- name: Abort the roll
+  ansible.builtin.import_playbook: playbooks/roll_abort.yml

@@ -1,0 +1,3 @@
+---
+- name: Show the roll
+  ansible.builtin.import_playbook: playbooks/roll_status.yml
