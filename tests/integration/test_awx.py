@@ -13,7 +13,7 @@ from tests.sandbox import manifests
 from tests.sandbox.binaries import ROOT
 from tests.sandbox.waiting import wait_until
 
-from .scenes import FIRST, FOURTH, SECOND, THIRD, Gate, bound_claim, marked, note, place
+from .scenes import FIRST, FOURTH, SECOND, THIRD, Gate, marked, note, place
 
 EXAMPLE = ROOT / "examples/awx"
 SURVEY = json.loads((EXAMPLE / "survey.json").read_text())["spec"]
@@ -75,7 +75,7 @@ def test_this_repository_as_the_project_rolls_under_the_shipped_role_with_an_app
     cluster.deploy(manifests.daemon_set("agent"))
     place(cluster, manifests.deployment("web", 2), FIRST)
     cluster.protect("web", minAvailable=1)
-    place(cluster, manifests.stateful_set("db", 1, volumes=bound_claim(cluster, "data")[1]), SECOND)
+    place(cluster, manifests.stateful_set("db", 1), SECOND)
     awx.environment["ANSIBLE_STDOUT_CALLBACK"] = "noderoll.core.quiet"
     answers = {"batch": "1,2", "max_fail": 0, "retry_failed": False, "selector": None, "approval": "first"}
 

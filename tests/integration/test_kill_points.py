@@ -15,6 +15,7 @@ WRITES = [
     "create lease",
     "create record: running",
     "node: leaving",
+    "event",
     "node: waiting",
     "record: owing",
     "node: draining",
@@ -68,6 +69,8 @@ EXEC = (
 def kind_of_write(method, path, body):
     created = "create " * (method == "POST")
     annotations = body.get("metadata", {}).get("annotations", {})
+    if path.endswith("/events"):
+        return "event"
     if "/leases" in path:
         spec = body["spec"]
         return "create lease" if "acquireTime" in spec else "renew lease" if "renewTime" in spec else "release lease"

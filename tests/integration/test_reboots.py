@@ -33,7 +33,7 @@ def test_a_host_that_never_returns_is_held_and_its_peer_comes_back(ansible, clus
     assert (run.status, peer.boots, later.boots) == (2, 2, 1)
     assert (cluster.cordoned(), cluster.labelled("noderoll/failed"), marked(cluster)) == ([FIRST], [FIRST], [FIRST])
     assert cluster.labelled("noderoll/done") == [SECOND]
-    assert "The task 'Reboot' failed" in run.last_failure
+    assert "The task 'Reboot and wait for the host to answer' failed" in run.last_failure
 
 
 def test_a_batch_that_loses_power_in_mid_upgrade_is_held_and_a_retry_repairs_it(ansible, cluster, fleet):
@@ -50,7 +50,7 @@ def test_a_batch_that_loses_power_in_mid_upgrade_is_held_and_a_retry_repairs_it(
 
     assert (run.wait().status, cluster.cordoned(), marked(cluster)) == (2, [FIRST, SECOND], [FIRST, SECOND])
     assert [node["outcome"] for node in ansible.report()["nodes"].values()] == ["fail_hold", "fail_hold", "pending"]
-    assert "became unreachable in the middle of its work" in run.output
+    assert ansible.report()["nodes"][FIRST]["reason"] == "Its host became unreachable in the middle of its work."
 
     for host in batch:
         host.power.set()

@@ -45,7 +45,7 @@ def test_a_roll_tells_its_story_in_few_lines_in_events_and_on_a_page(ansible, cl
 
     run = ansible.roll(remediation="work.yml", exec=command, roll_id=cluster.namespace, report="report.json")
 
-    assert re.findall(r"^(?:TASK|PLAY) \[.*?([\w ]+)\]", run.output, re.MULTILINE) == [" My task"] * 3
+    assert re.findall(r"^(?:TASK|PLAY) \[.*?([\w ]+)\]", run.output, re.MULTILINE) == [*[" My task"] * 3, " Run exec"]
     assert not re.search("skipping|included", run.output)
     assert re.search(rf"Batch 1 of 3: {FIRST} finished. 1 of 3 done, \d+s so far, about \d+s left.", run.output)
     assert re.search(rf"\[\d+s\] Draining {FIRST}: .*budget {cluster.namespace}/web", run.output)
@@ -56,12 +56,19 @@ def test_a_roll_tells_its_story_in_few_lines_in_events_and_on_a_page(ansible, cl
         described = ansible.start("kubectl", "describe", "node", node).wait().output
         return re.findall(rf"(\w+) +Roll(\w+) .* Roll {cluster.namespace}:", described)
 
-    assert [each[1] for each in story(SECOND)] == ["Waiting", "Draining", "Remediating", "Recovering", "Done"]
+    assert [each[1] for each in story(SECOND)] == [
+        "Waiting",
+        "Leaving",
+        "Draining",
+        "Remediating",
+        "Recovering",
+        "Done",
+    ]
     assert story(THIRD)[-1] == ("Warning", "Held")
 
     report, page = ansible.report(), Page(ansible)
     assert list(report["budgets"]) == [f"{cluster.namespace}/web"]
-    assert page.phases(FIRST) == phases(report, FIRST)[:-1] == ["draining", "remediating", "recovering"]
+    assert page.phases(FIRST) == phases(report, FIRST)[:-1] == ["leaving", "draining", "remediating", "recovering"]
     assert f"{cluster.namespace}/web" in page.text
     assert MARKUP in page.text
     assert not page.tags & {"script", "img", "link"}
@@ -92,7 +99,7 @@ def test_the_report_survives_a_kill_and_covers_each_run_of_the_roll(ansible, clu
 
     cut = ansible.report()
     assert (cut["status"], cut["nodes"][FIRST]["outcome"]) == ("running", "success")
-    assert Page(ansible).phases(SECOND) == ["draining", "remediating"]
+    assert Page(ansible).phases(SECOND) == ["leaving", "draining", "remediating"]
 
     assert ansible.roll(exec=gate.command, report="report.json").status == 0
 

@@ -1,6 +1,8 @@
 """Holds the documentation to the code."""
 
 import importlib
+import itertools
+import json
 import re
 
 import pytest
@@ -8,7 +10,14 @@ import yaml
 
 from ansible_collections.noderoll.core.plugins.doc_fragments._connection import ModuleDocFragment
 from ansible_collections.noderoll.core.plugins.module_utils._drain.options import ARGUMENT_SPEC
-from ansible_collections.noderoll.core.plugins.module_utils._roll.settings import DEFAULTS, LONG_ONLY, PREFIX
+from ansible_collections.noderoll.core.plugins.module_utils._kube.resources import EVENTS
+from ansible_collections.noderoll.core.plugins.module_utils._roll import permissions
+from ansible_collections.noderoll.core.plugins.module_utils._roll.settings import (
+    DEFAULTS,
+    LONG_ONLY,
+    PREFIX,
+    parse_settings,
+)
 from ansible_collections.noderoll.core.plugins.plugin_utils._os_patch import policy
 from tests.sandbox.binaries import ROOT
 
@@ -56,3 +65,32 @@ def test_the_manual_names_each_setting_and_drain_option():
     assert {PREFIX * (name in LONG_ONLY) + name for name in DEFAULTS} <= rolling
     assert ARGUMENT_SPEC.keys() <= draining
     assert {policy.PREFIX + name for name in policy.DEFAULTS} <= patching
+
+
+def test_the_shipped_role_grants_what_a_roll_needs_and_no_more():
+    settings = parse_settings({"roll_id": "any"})
+    needs = [*permissions._needed(settings, []), *permissions._needed_for_pods(settings), (EVENTS, "create")]
+    documents = yaml.safe_load_all((ROOT / "examples/rbac.yml").read_text())
+    rules = [rule for document in documents for rule in document.get("rules", ())]
+
+    granted = {
+        each for rule in rules for each in itertools.product(rule["apiGroups"], rule["resources"], rule["verbs"])
+    }
+
+    assert granted == {
+        (ref.group, f"{ref.plural}/{ref.subresource}".rstrip("/"), verb)
+        for ref, verbs in needs
+        for verb in verbs.split()
+    }
+
+
+def test_each_choice_in_the_survey_is_a_value_of_its_setting():
+    for question in json.loads((ROOT / "examples/awx/survey.json").read_text())["spec"]:
+        name = question["variable"]
+        for answer in filter(None, [question["default"], *question.get("choices", ())]):
+            if name.startswith(policy.PREFIX):
+                policy.parse_policy({name.removeprefix(policy.PREFIX): answer}, ["patch"])
+            else:
+                parse_settings({"roll_id": "any", name: answer})
+            assert name != "remediation" or answer in policy.REMEDIATIONS
+        assert name.startswith(policy.PREFIX) or name in DEFAULTS.keys() - LONG_ONLY

@@ -45,8 +45,11 @@ class Stage:
 
     @property
     def failed_task(self) -> str:
-        """In a rescue. Ansible has shown the task's own message, or hidden it for no_log, so it is not repeated."""
+        """In a rescue. The message of a user's task is not repeated: Ansible has shown it, or hidden it for no_log."""
         task = self.task_vars.get("ansible_failed_task")
+        if task and task.get("action", "").endswith("._os_patch"):
+            result = self.task_vars["ansible_failed_result"]
+            return f"Its host {result['complaint']}." if "complaint" in result else str(result["msg"])
         return f"The task '{task.get('name') or task.get('action')}' failed." if task else ""
 
     def variables_of(self, host: str) -> Mapping[str, Any]:

@@ -49,7 +49,7 @@
         was_lost: "{{ __os_patch_repair is unreachable or __os_patch_apt is unreachable or __os_patch_dnf is unreachable }}"
       register: os_patch_result
 
-    - name: Reboot
+    - name: Reboot and wait for the host to answer
       ansible.builtin.reboot:
         reboot_timeout: "{{ os_patch_result.todo.reboot_timeout }}"
       when: os_patch_result.todo.reboot | default(false)
