@@ -6,7 +6,8 @@ RUN := PATH="$$PWD/$(VENV)/bin:$$PATH"
 
 .PHONY: test test-full quick lint demo sandbox bench clean
 
-test: lint .tools/kubernetes.ready .tools/hosts.ready
+test:
+	$(MAKE) --jobs 2 lint .tools/kubernetes.ready .tools/hosts.ready
 	$(RUN) python -m pytest --numprocesses 2 --dist worksteal
 
 test-full: export NODEROLL_TEST_FULL = 1

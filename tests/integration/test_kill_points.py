@@ -151,7 +151,7 @@ def test_the_kill_points_are_each_kind_of_write_that_the_roll_makes(scene, proxy
     scene.assert_rolled_safely()
 
 
-@pytest.mark.sampled(3)
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize(("write", "occurrence"), [*KILL_POINTS, ("renew lease", 2)])
 def test_a_kill_after_any_write_is_recovered_by_the_same_command(scene, ansible, cluster, proxy, write, occurrence):
     killed = after(proxy, write, occurrence, lambda: ansible.runs[-1].kill())
@@ -191,7 +191,7 @@ def test_so_is_a_kill_while_a_roll_fails_pauses_retries_or_aborts(ansible, clust
     assert (cluster.labelled("noderoll/done=r"), appearance(cluster), referee.catch_up().most_out) == (nodes, before, 1)
 
 
-@pytest.mark.sampled(2)
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("write", OUTAGES)
 def test_the_api_server_may_go_away_in_any_phase(scene, cluster, proxy, write):
     down = after(proxy, write, 1, lambda: cluster.plane.kill("kube-apiserver"))

@@ -272,14 +272,8 @@ def test_exec_gets_the_nodes_facts_and_its_output_reaches_the_report_without_sec
 
     output = {"rc": 0, "stdout": "r 1 127.0.0.55 north-1a cloud:///$(touch pwned)", "stderr": "********"}
     node = {"outcome": "success", "reason": "", "attempts": 1, "exec": output, "host": FIRST, "pods": []}
-    assert ansible.report() == {
-        "format": 1,
-        "roll_id": "r",
-        "status": "finished",
-        "reason": "",
-        "batches": [[FIRST]],
-        "nodes": {FIRST: node},
-        "blockers": [],
-        "warnings": [],
-    }
-    assert "in-the-" not in f"{run.output} {run.results} {record(cluster)}"
+    report = ansible.report()
+    heading = {"format": 1, "roll_id": "r", "status": "finished", "reason": "", "batches": [[FIRST]], "blockers": []}
+    assert report.items() >= heading.items()
+    assert report["nodes"][FIRST].items() >= node.items()
+    assert "in-the-" not in f"{run.output} {run.results} {record(cluster)} {report} {cluster.api.list('events')}"

@@ -16,7 +16,8 @@ class Connection(local.Connection):
     def exec_command(self, cmd, in_data=None, sudoable=True):
         host = self._play_context.remote_addr
         files = Path(os.environ["TEST_FOLDER"])
-        if host.startswith("lost") or (files / f"{host}.down").exists():
+        is_lost = host.startswith("lost") and "/etc/os-release" not in cmd  # It still answers the plan's check.
+        if is_lost or (files / f"{host}.down").exists():
             raise AnsibleConnectionFailure(f"{host} does not answer")
         if BOOT_ID in cmd:  # Each host has its own, in a file that the test may write.
             boot_id = files / f"{host}.boot"
