@@ -115,6 +115,29 @@ def test_dnf_takes_security_updates_and_then_all_and_reboots_when_it_says_so(ans
     assert f"2 updates ({long_name}, linux-firmware); held back: excluded, kubelet" in run.output
 
 
+@pytest.mark.sampled(0)
+def test_a_dnf_repository_that_may_be_skipped_is_still_missed(ansible, fleet):
+    (host,) = fleet.add(1)
+    turn_to_dnf(host, ["library"], security=[])
+    host.sh(r"printf '[down]\nbaseurl=file:///nowhere\nskip_if_unavailable=True\n' > /etc/yum.repos.d/down.repo")
+
+    run = ansible.roll(remediation="patch")
+
+    assert (run.status, rpms(host)) == (2, {"library": "1"})
+    assert "could not run dnf makecache" in run.last_failure
+
+
+@pytest.mark.sampled(0)
+def test_patch_and_then_reboot_reboots_once(ansible, fleet):
+    hosts = fleet.add(2)
+    fleet.repository.install(hosts[:1], "library")
+    fleet.repository.publish("library", 2, script=ASKS_FOR_A_REBOOT)
+
+    run = ansible.roll(remediation="patch,reboot")
+
+    assert (run.status, [host.boots for host in hosts], debs(hosts[0])) == (0, [2, 2], {"library": "2"})
+
+
 def test_the_plan_names_each_host_that_cannot_be_patched(ansible, cluster, fleet):
     with open("/proc/sys/kernel/random/boot_id") as own:
         _, foreign, locked_out, dead, no_mirror, controller = [*fleet.add(5), *fleet.add(1, own.read().strip())]

@@ -6,7 +6,7 @@ from collections import defaultdict
 from .system import HostError, Update, failure, run
 
 # Fedora passes over a repository that is down, and would then find nothing to do.
-_STRICT = "--setopt=skip_if_unavailable=False"
+_STRICT = ("--setopt=skip_if_unavailable=False", "--setopt=*.skip_if_unavailable=False")
 
 
 class Dnf:
@@ -23,7 +23,7 @@ class Dnf:
         self.environment: dict[str, str] = {}
 
     def refresh(self) -> None:
-        run("dnf", "makecache", "--refresh", "--assumeyes", _STRICT)
+        run("dnf", "makecache", "--refresh", "--assumeyes", *_STRICT)
 
     def installed(self) -> "dict[str, str]":
         versions = defaultdict(set)  # There may be several kernels.

@@ -13,6 +13,7 @@ from .scratch import Note, Run
 from .stage import Stage
 
 HOST = "host"  # The reason of a blocker.
+_IS_A_BASTION = "is the machine that runs this playbook, and is not worked on from itself. Leave it out of bastions"
 _UNTRIED = "could not be tried. Run with -v to see why"
 # It needs no Python on the host.
 _SCRIPT = f"cat {BOOT_ID} /etc/os-release; ls -d {' '.join(MARKERS)}; true"
@@ -41,7 +42,8 @@ def _try(stage: Stage, run: Run) -> tuple[str, ...]:
     try:
         output = stage.run_on_host(_SCRIPT)
         if run.work.patches_or_reboots and (own := read(BOOT_ID)) and own in output:
-            return CONTROLLER, IS_THE_CONTROLLER
+            is_bastion = stage.task.args["request"]["host"] in run.bastions
+            return CONTROLLER, _IS_A_BASTION if is_bastion else IS_THE_CONTROLLER
         if set(run.work.built_in) - {"reboot"}:
             choose_manager(output, output.split())
     except (HostError, NoderollError) as error:

@@ -36,7 +36,14 @@ class UserWork:
 
     @property
     def built_in(self) -> list[str]:
-        return [item["name"] for item in self.items if "built_in" in item]
+        return [name for item in self.items for name in item.get("built_in", ())]
+
+    def add_built_in(self, name: str) -> None:
+        """`patch,reboot` is one run of the role, so that the host reboots once."""
+        earlier = self.items.pop()["built_in"] if name != "patch" and self.names[-1:] == ["patch"] else []
+        self.items.append({"role": policy.ROLE, "name": ",".join([*earlier, name]), "built_in": [*earlier, name]})
+        self.patches_or_reboots = True
+        self.add_logins([{"become": True}])
 
     def add_logins(self, logins: Sequence[dict[str, Any]]) -> None:
         for login in plain(logins):
@@ -54,9 +61,7 @@ def resolve_work(given: Mapping[str, Any], folders: Sequence[Path], task: Any) -
     with reading("remediation"):
         for item in map(_as_text, parse_list(given.get("remediation"))):
             if (name := item.lower()) in policy.REMEDIATIONS:
-                work.items.append({"role": policy.ROLE, "name": name, "built_in": [name]})
-                work.patches_or_reboots = True
-                work.add_logins([{"become": True}])
+                work.add_built_in(name)
                 continue
             if item.startswith(_ROLE):
                 found = _find_role(item.removeprefix(_ROLE).strip(), folders)
