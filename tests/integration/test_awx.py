@@ -16,7 +16,6 @@ from tests.sandbox.waiting import wait_until
 from .scenes import FIRST, FOURTH, SECOND, THIRD, Gate, marked, note, place
 
 EXAMPLE = ROOT / "examples/awx"
-SURVEY = json.loads((EXAMPLE / "survey.json").read_text())["spec"]
 
 
 class Awx:
@@ -43,7 +42,7 @@ class Awx:
     def launch(self, project, playbook, hosts=("localhost",), **answers):
         number = next(self._ids)
         folder = self._ansible.folder / f"job-{number}"
-        answers = {**{each["variable"]: each["default"] for each in SURVEY}, **answers, "awx_job_id": number}
+        answers = {**answers, "awx_job_id": number}
         lines = (f"{name}: {'!unsafe ' * isinstance(value, str)}{json.dumps(value)}" for name, value in answers.items())
         self._ansible.write(folder / "env/answers", "\n".join(lines))
         self._ansible.write(folder / "env/cmdline", f"-u root -e '@{folder}/env/answers'")
@@ -78,6 +77,7 @@ def test_this_repository_as_the_project_rolls_under_the_shipped_role_with_an_app
     place(cluster, manifests.stateful_set("db", 1), SECOND)
     awx.environment["ANSIBLE_STDOUT_CALLBACK"] = "noderoll.core.quiet"
     answers = {"batch": "1,2", "max_fail": 0, "retry_failed": False, "selector": None, "approval": "first"}
+    answers.update(remediation="", max_nodes="")
 
     canary = awx.launch(source, "roll-nodes.yml", **answers, roll_id=2027).wait()
 

@@ -89,6 +89,20 @@ def test_one_failing_before_drain_drains_no_node_of_the_batch_and_each_is_put_ba
 
 
 @pytest.mark.sampled(0)
+def test_a_node_whose_after_return_failed_is_not_done_and_no_secret_of_the_task_is_kept(ansible, cluster):
+    cluster.add_nodes(2)
+    ansible.write("in.yml", [{**BREAK, "name": "Join with {{ secret }}", "no_log": True}])
+    options = ("-f", "20", "--ssh-common-args=-oProxyJump=jump")
+
+    run = ansible.roll(*options, after_return="in.yml", report="report.json", secret="hunter2")
+
+    report = ansible.report()
+    assert (report["done"], report["nodes"][FIRST]["outcome"], "hunter2" in str(report)) == (0, "pending", False)
+    assert "its hook after_return failed" in report["nodes"][FIRST]["reason"]
+    assert "--forks 20 --ssh-common-args=..." in " ".join(run.command_after("To continue:"))
+
+
+@pytest.mark.sampled(0)
 def test_the_load_balancer_example(ansible, cluster):
     cluster.add_nodes(2)
     socat = ansible.write("bin/socat", '#!/bin/sh\necho "$2" "$(cat)" >> "$TEST_FOLDER/log"; echo\n')

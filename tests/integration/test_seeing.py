@@ -108,6 +108,7 @@ def test_the_report_survives_a_kill_and_covers_each_run_of_the_roll(ansible, clu
     assert (whole["status"], whole["batches"]) == ("finished", [[FIRST], [SECOND], [SECOND], [THIRD]])
     assert whole["nodes"][FIRST] == cut["nodes"][FIRST]
     assert (whole["nodes"][SECOND]["attempts"], phases(whole, SECOND)[-1]) == (2, "done")
+    assert phases(whole, SECOND)[2:5] == ["remediating", "interrupted", "remediating"]
 
 
 @pytest.mark.sampled(0)

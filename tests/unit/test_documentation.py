@@ -87,7 +87,8 @@ def test_the_shipped_role_grants_what_a_roll_needs_and_no_more():
 def test_each_choice_in_the_survey_is_a_value_of_its_setting():
     for question in json.loads((ROOT / "examples/awx/survey.json").read_text())["spec"]:
         name = question["variable"]
-        for answer in filter(None, [question["default"], *question.get("choices", ())]):
+        assert "default" not in question, "AWX would put it above the template's own variables"
+        for answer in question.get("choices", ()):
             if name.startswith(policy.PREFIX):
                 policy.parse_policy({name.removeprefix(policy.PREFIX): answer}, ["patch"])
             else:

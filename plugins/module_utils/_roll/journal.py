@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from .._kube.events import NodeEvents
 from .._kube.objects import Node
-from .marks import Phase, mark_of, phase_of
+from .marks import IN_FLIGHT, Phase, mark_of, phase_of
 from .settings import Settings
 
 # Beside the phases of the mark. The last three are in service, with no mark.
@@ -39,8 +39,9 @@ class Journal:
 
     def note_change(self, before: Node, after: Node, why: str = "") -> None:
         """`why` is stored in the cluster, so it holds nothing that came from a user's tasks or command."""
-        mark = mark_of(after)
-        if phase_of(before) is not phase_of(after):
+        earlier, mark = mark_of(before), mark_of(after)
+        is_taken_over = earlier and mark and earlier.run != mark.run and mark.phase in IN_FLIGHT
+        if phase_of(before) is not phase_of(after) or is_taken_over:
             outcome = f"Its outcome is {mark.outcome}. " if mark and mark.outcome else ""
             phase = mark.phase.value if mark else self._ending(after)
             self.note(after.name, phase, outcome + why, has_begun=phase_of(before) is not Phase.WAITING or bool(mark))

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ansible import context
+from ansible import constants, context
 from ansible.parsing.splitter import parse_kv
 from ansible.parsing.utils.yaml import from_yaml
 
@@ -34,7 +34,22 @@ _OPTIONS = {
     "vault_ids": "--vault-id",
     "tags": "--tags",
     "skip_tags": "--skip-tags",
+    "forks": "--forks",
+    "connection": "--connection",
+    "timeout": "--timeout",
+    "become_user": "--become-user",
+    "become_method": "--become-method",
+    "become_password_file": "--become-password-file",
+    "connection_password_file": "--connection-password-file",
 }
+_IMPLIED = {
+    "tags": "all",
+    "forks": constants.DEFAULT_FORKS,
+    "connection": constants.DEFAULT_TRANSPORT,
+    "timeout": constants.DEFAULT_TIMEOUT,
+    "become_method": constants.DEFAULT_BECOME_METHOD,
+}
+_PRIVATE_OPTIONS = {"ssh_common_args": "--ssh-common-args", "ssh_extra_args": "--ssh-extra-args"}
 
 
 def flag(run: Run, name: str, value: Any) -> str:
@@ -62,9 +77,9 @@ def _command(run: Run, limit: str | None, changes: Mapping[str, Any], switches: 
         words.append(f"--limit {shlex.quote(limit)}")
     for name, option in _OPTIONS.items():
         given = context.CLIARGS.get(name) or ()
-        words += [
-            f"{option} {shlex.quote(each)}" for each in ([given] if isinstance(given, str) else given) if each != "all"
-        ]
+        values = [given] if isinstance(given, (str, int)) else given
+        words += [f"{option} {shlex.quote(str(each))}" for each in values if each != _IMPLIED.get(name)]
+    words += [f"{option}={YOURS}" for name, option in _PRIVATE_OPTIONS.items() if context.CLIARGS.get(name)]
     words += [switch for name, switch in switches.items() if context.CLIARGS.get(name)]
     words += _extra_vars(without={*changes, *_ONCE_ONLY})
     return " ".join([*words, *flags])

@@ -79,6 +79,9 @@ def finish(stage: Stage, run: Run) -> None:
     unhooked = [name for hook, name in hooks.collect(stage, run) if hook == "after_return"]
     outcomes = {name: tally.outcomes.get(name, "") for name in batch.returning if name not in unhooked}
     batch.returning = []
+    for name in set(unhooked) & set(tally.succeeded):  # It has no label until the hook has run.
+        del tally.outcomes[name]
+        tally.reasons[name] = "It is in service, but its hook after_return failed. The next run calls that again."
     if outcomes:
         take_report(stage, run, ask(stage, run, "finish", outcomes=outcomes))
     batch.queue = [name for name in batch.queue if run.plan.host_of[name] in stage.batch_hosts]

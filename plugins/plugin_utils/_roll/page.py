@@ -14,13 +14,13 @@ from ...module_utils._kube.objects import Json
 from ...module_utils._kube.syntax import parse_timestamp
 from ...module_utils._roll.journal import Move
 from ...module_utils._values import format_duration
-from .timeline import seconds_out, spans
+from .timeline import AT_WORK, INTERRUPTED, Axis, seconds_out, spans
 
 NO_CONCERN = ("success", "skipped", "pending")
 _DETAILS = ("reason", "patching", "survey", "exec")
-_PHASES = ("leaving", "draining", "remediating", "recovering", "returning", "held")
+_PHASES = (*AT_WORK, "held", INTERRUPTED)
 _TICK_SECONDS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 14400, 21600, 43200, 86400)
-_MOST_TICKS = 8
+_MOST_TICKS, _LABEL_PERCENT = 8, 12
 _MOST_ROOMY_ROWS = 40
 
 
@@ -30,11 +30,11 @@ def render(report: Json) -> str:
         Move(name, entry["phase"], parse_timestamp(entry["at"])) for name in nodes for entry in nodes[name]["timeline"]
     ]
     start = min((move.at for move in moves), default=now)
-    length = max(now - start, 1)
+    axis = Axis(spans(moves, now), start, now)
     bars = defaultdict(list)
     for span in spans(moves, now):
-        seconds = span.end - span.start
-        bars[span.node].append((span.phase, (span.start - start) / length * 100, seconds / length * 100, seconds))
+        left = axis.place(span.start)
+        bars[span.node].append((span.phase, left, axis.place(span.end) - left, span.end - span.start))
     order = sorted(nodes, key=lambda name: bars[name][0][1] if bars[name] else math.inf)
     is_fine = {name: node["outcome"] in NO_CONCERN for name, node in nodes.items()}
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
@@ -46,7 +46,7 @@ def render(report: Json) -> str:
         others=[name for name in order if is_fine[name] and any(map(nodes[name].get, _DETAILS))],
         bars=bars,
         out_for=seconds_out(moves, now),
-        ticks=list(_ticks(start, length)) if moves else [],
+        ticks=list(_ticks(axis)) if moves else [],
         start=start,
         now=now,
         outcomes=Counter(node["outcome"] for node in nodes.values()).most_common(),
@@ -55,13 +55,20 @@ def render(report: Json) -> str:
     )
 
 
-def _ticks(start: float, length: float) -> Iterator[tuple[float, str]]:
-    """Round times of day, each with its place in percent."""
-    least = length / _MOST_TICKS
-    step = next((each for each in _TICK_SECONDS if each >= least), 86400 * math.ceil(least / 86400))
-    form = "%H:%M:%S" if step < 60 else "%H:%M" if length < 86400 else "%b %d %H:%M"
-    for at in range(math.ceil(start / step) * step, math.ceil(start + length), step):
-        yield (at - start) / length * 100, _clock(at, form)
+def _ticks(axis: Axis) -> Iterator[tuple[float, str]]:
+    """Round times of day, or else the beginning of each stretch of work, with their places in percent."""
+    (start, end), *later = axis.stretches
+    if later:
+        times, form = [begins for begins, _ in axis.stretches], "%b %d %H:%M"
+    else:
+        least = max(1, end - start) / _MOST_TICKS
+        step = next((each for each in _TICK_SECONDS if each >= least), 86400 * math.ceil(least / 86400))
+        form = "%H:%M:%S" if step < 60 else "%H:%M" if end - start < 86400 else "%b %d %H:%M"
+        times = list(range(math.ceil(start / step) * step, math.ceil(end), step))
+    taken = -math.inf
+    for at in times:
+        if axis.place(at) >= taken + _LABEL_PERCENT:
+            yield (taken := axis.place(at)), _clock(at, form)
 
 
 def _clock(seconds: float, form: str = "%Y-%m-%d %H:%M:%S UTC") -> str:

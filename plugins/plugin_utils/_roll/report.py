@@ -19,6 +19,7 @@ from ...module_utils._roll.record import Record, Status
 from ...module_utils._stored import FORMAT, load_stored
 from .page import render
 from .scratch import Note, Run
+from .timeline import AT_WORK, INTERRUPTED
 
 _EARLIER = {"roll_id": str, "started": str, "nodes": dict, "batches": list, "batches_begun": int, "budgets": dict}
 _DETAILS = {"output": "exec", "pending": "survey", "patch": "patch"}  # By note.
@@ -47,6 +48,9 @@ def recall_earlier_runs(run: Run, past: Record | None) -> None:
         earlier = load_stored(path.read_text(), _EARLIER, "", "")
         if (earlier["roll_id"], earlier["started"]) == (past.roll_id, past.started):
             render(earlier)  # Proves the rest of its shape.
+            for timeline in (node["timeline"] for node in earlier["nodes"].values()):
+                if timeline and timeline[-1]["phase"] in AT_WORK:
+                    timeline.append({"phase": INTERRUPTED, "at": earlier["updated"]})
             Note("earlier", run.key).write(earlier)
     except (OSError, NoderollError, LookupError, TypeError, ValueError, AttributeError):
         run.warnings.append(f"{path} is not a report that can be continued. The new one lacks earlier runs' details.")

@@ -50,7 +50,8 @@ class Stage:
         if task and task.get("action", "").endswith("._os_patch"):
             result = self.task_vars["ansible_failed_result"]
             return f"Its host {result['complaint']}." if "complaint" in result else str(result["msg"])
-        return f"The task '{task.get('name') or task.get('action')}' failed." if task else ""
+        name = task and not task.get("no_log") and task.get("name")  # A secret may be templated into it.
+        return f"The task '{name or task.get('action')}' failed." if task else ""
 
     def variables_of(self, host: str) -> Mapping[str, Any]:
         """Before templating."""
