@@ -100,17 +100,15 @@ def test_a_project_that_imports_the_playbook_has_artifacts_after_a_failure(ansib
     requirements["collections"][0].update(name=f"file://{source}", version="HEAD")
     sync = ["collection", "install", "--offline", "-r", ansible.write("requirements.yml", requirements)]
     assert ansible.start("ansible-galaxy", *sync, environment=awx.environment).wait().status == 0
-    name = "Echo {% raw %}{{ 6 * 7 }}{% endraw %}"
-    ansible.write(
-        "project/work.yml", [{"name": name, "fail": None, "when": f"kube_node_name == '{SECOND}'"}, note("ok")]
-    )
+    tasks = [{"name": "NAME", "fail": None, "when": f"kube_node_name == '{SECOND}'"}, note("ok")]
+    ansible.write("project/work.yml", yaml.safe_dump(tasks).replace("name: NAME", "name: !unsafe Echo {{ 6 * 7 }}"))
 
     job = awx.launch(project, "roll.yml", remediation="work.yml", batch=1).wait()
 
     result = artifacts(job)
     assert (job.status, result["status"], outcomes(job)) == (2, "stopped", ["success", "fail_hold", "pending"])
     assert (list(result["nodes"]), ansible.lines()) == (nodes, [f"ok {FIRST}"])
-    assert "42" not in result["nodes"][SECOND]["reason"]
+    assert result["nodes"][SECOND]["reason"] == "The task 'Echo {{ 6 * 7 }}' failed."
     assert "launch this job again, with the variables roll_id=" in job.output
 
 
