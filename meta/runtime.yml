@@ -5,3 +5,5 @@ action_groups:
     - k8s_node_drain
     - k8s_node_label
     - _roll_step
+  aws:
+    - asg_surge

@@ -8,9 +8,10 @@ from typing import Any, Callable
 
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 
+from ..module_utils._aws.client import AWS
 from ..module_utils._errors import NoderollError, one_line
 from ..module_utils._operation import Result, failure
-from ..module_utils._roll.settings import LOCATION
+from ..module_utils._roll.settings import FOR_ABORT
 from ..modules._roll_step import OPERATION
 from ..plugin_utils._in_process import InProcessAction
 from ..plugin_utils._roll import (
@@ -35,7 +36,7 @@ _OPENING_STEPS: dict[str, Callable[[Stage], Result]] = {
     "configure": functools.partial(configuring.configure, from_playbook=False),
     "configure_playbook": functools.partial(configuring.configure, from_playbook=True),
     # A broken remediation, say, must not stand in the way of roll_abort.
-    "configure_location": functools.partial(configuring.configure, from_playbook=True, names=(*LOCATION, "take_over")),
+    "configure_location": functools.partial(configuring.configure, from_playbook=True, names=FOR_ABORT),
 }
 # Each runs once for all hosts, and may change the run.
 _STEPS = {
@@ -120,6 +121,7 @@ class ActionModule(InProcessAction):
         arguments: dict[str, Any] = {
             **self.arguments(),
             **{name: run.given[name] for name in ("kubeconfig", "context") if name in run.given},
+            "aws": self.inherited(AWS),
             "step": step,
             "request": request,
         }

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Callable
 
 from ._errors import InputError, reading
+from ._kube.client import Client
 from ._kube.nodes import edit_node, read_nodes
 from ._kube.objects import Json, Node
 from ._kube.resources import NODES
@@ -104,7 +105,7 @@ def _diff(node: Node, patch: Json) -> Json:
     return {"before_header": node.name, "after_header": node.name, "before": before, "after": after}
 
 
-def _select(params: Params, context: Context) -> list[Node]:
+def _select(params: Params, context: Context[Client]) -> list[Node]:
     if params["name"] is not None:
         with reading("name"):
             names = parse_node_names(params["name"])
@@ -116,7 +117,7 @@ def _select(params: Params, context: Context) -> list[Node]:
     return [Node.from_api(item) for item in context.client.items(NODES.where(labels=str(selector)))]
 
 
-def label_nodes(params: Params, context: Context) -> Result:
+def label_nodes(params: Params, context: Context[Client]) -> Result:
     wanted = Wanted.parse(params)
     with reading("timeout"):
         context.client.allow(parse_timeout(params["timeout"]))

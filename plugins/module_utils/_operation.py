@@ -6,13 +6,12 @@ import contextlib
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Callable
+from typing import Any, Callable, Generic
 
 from ansible.module_utils.basic import AnsibleModule, missing_required_lib
 
+from ._door import C, Door
 from ._errors import MissingPackage, NoderollError
-from ._kube import connection
-from ._kube.client import Client
 from ._progress import Progress
 from ._secrets import find_secrets, mask
 
@@ -21,21 +20,22 @@ Result = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Context:
-    client: Client
+class Context(Generic[C]):
+    client: C
     progress: Progress
     check_mode: bool
 
 
 @dataclass(frozen=True)
-class Operation:
-    run: Callable[[Params, Context], Result]
+class Operation(Generic[C]):
+    door: Door[C]
+    run: Callable[[Params, Context[C]], Result]
     options: Mapping[str, Any]
     constraints: Mapping[str, Sequence[Any]] = field(default_factory=dict)
 
     @property
     def argument_spec(self) -> dict[str, Any]:
-        return {**connection.ARGUMENT_SPEC, **self.options}
+        return {**self.door.argument_spec, **self.options}
 
 
 def failure(error: NoderollError) -> Result:
@@ -46,15 +46,17 @@ def failure(error: NoderollError) -> Result:
     }
 
 
-def execute(operation: Operation, params: Params, check_mode: bool, diff: bool, emit: Callable[[str], None]) -> Result:
+def execute(
+    operation: Operation[C], params: Params, check_mode: bool, diff: bool, emit: Callable[[str], None]
+) -> Result:
     secrets: set[str] = set()
     progress = Progress(lambda line: emit(mask(line, secrets)))
     client = None
     with contextlib.closing(progress):
         try:
-            options = connection.resolve_options(params, os.environ)
+            options = operation.door.resolve_options(params, os.environ)
             secrets.update(find_secrets(options))
-            client = Client(options, progress)
+            client = operation.door.connect(options, progress)
             with contextlib.closing(client):
                 result = operation.run(params, Context(client, progress, check_mode))
         except NoderollError as error:
@@ -70,13 +72,13 @@ def execute(operation: Operation, params: Params, check_mode: bool, diff: bool, 
 
 class _Module(AnsibleModule):  # type: ignore[misc]
     def _load_params(self) -> None:
-        # An inline kubeconfig and a proxy's URL may hold secrets, and must stay out of Ansible's logs. `no_log`
+        # An inline kubeconfig, a proxy's URL and `aws` may hold secrets, and must stay out of Ansible's logs. `no_log`
         # would also blank their harmless words, such as `default`, wherever a result holds them.
         super()._load_params()
-        self.unlogged = {name: self.params.pop(name, None) for name in ("kubeconfig", "proxy")}
+        self.unlogged = {name: self.params.pop(name, None) for name in ("kubeconfig", "proxy", "aws")}
 
 
-def run_as_module(operation: Operation) -> None:
+def run_as_module(operation: Operation[C]) -> None:
     module = _Module(argument_spec=operation.argument_spec, supports_check_mode=True, **operation.constraints)
     params = {**module.params, **module.unlogged}
     result = execute(operation, params, module.check_mode, module._diff, emit=module.log)

@@ -94,6 +94,9 @@ class Size:
         """Round down."""
         return math.floor(self.amount * total / 100 if self.is_percentage else self.amount)
 
+    def rounded_up(self, total: int) -> int:
+        return math.ceil(self.amount * total / 100 if self.is_percentage else self.amount)
+
     @property
     def is_everything(self) -> bool:
         return self.is_percentage and self.amount == 100

@@ -22,6 +22,9 @@ options:
   request:
     description: What the action plugin asks of the cluster.
     type: dict
+  aws:
+    description: The connection options of M(noderoll.core.asg_surge).
+    type: raw
 """
 
 EXAMPLES = r"""
@@ -32,12 +35,19 @@ EXAMPLES = r"""
 
 RETURN = ""
 
+from ..module_utils._kube.door import KUBERNETES
 from ..module_utils._operation import Operation, run_as_module
 from ..module_utils._roll.task import run_step
 
 OPERATION = Operation(
+    door=KUBERNETES,
     run=run_step,
-    options={"step": {"type": "str", "required": True}, "run": {"type": "str"}, "request": {"type": "dict"}},
+    options={
+        "step": {"type": "str", "required": True},
+        "run": {"type": "str"},
+        "request": {"type": "dict"},
+        "aws": {"type": "raw"},
+    },
 )
 
 

@@ -242,9 +242,11 @@ result:
 
 from ..module_utils._drain.options import ARGUMENT_SPEC
 from ..module_utils._drain.task import drain_nodes
+from ..module_utils._kube.door import KUBERNETES
 from ..module_utils._operation import Operation, run_as_module
 
 OPERATION = Operation(
+    door=KUBERNETES,
     run=drain_nodes,
     options={
         "name": {"type": "list", "elements": "str", "required": True},

@@ -82,10 +82,12 @@ changed_nodes:
   elements: str
 """
 
+from ..module_utils._kube.door import KUBERNETES
 from ..module_utils._label import label_nodes
 from ..module_utils._operation import Operation, run_as_module
 
 OPERATION = Operation(
+    door=KUBERNETES,
     run=label_nodes,
     options={
         "name": {"type": "list", "elements": "str"},

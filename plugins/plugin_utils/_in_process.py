@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import io
+import itertools
 import json
 import os
 import sys
@@ -14,13 +15,10 @@ from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
-from ..module_utils._kube import connection
-from ..module_utils._kube.credentials import HAS_KUBERNETES
+from ..module_utils._door import Door
 from ..module_utils._operation import Operation, Result, execute
 from ..module_utils._secrets import find_secrets, mask
 from ..module_utils._values import option_names
-
-_KUBERNETES_CORE_DEFAULTS = "group/kubernetes.core.k8s"
 
 # Ansible does not flush its output, so in a pipe or a log a wait would show nothing until it was over.
 # This runs in the main process, when the plugin is loaded.
@@ -34,24 +32,26 @@ def plain(value: Any) -> Any:
 
 
 class InProcessAction(ActionBase):  # type: ignore[misc]
-    operation: ClassVar[Operation]
+    operation: ClassVar[Operation[Any]]
     _supports_async = True
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> Result:
         super().run(tmp, task_vars)
         # Under become the kubeconfig is another user's, and another interpreter may have the package that we lack.
         local = self._connection.transport == "local" and not self._connection.become and not self._task.async_val
-        if local and HAS_KUBERNETES:
+        if local and self.operation.door.is_installed:
             return self.run_here(self.arguments())
         return self.run_there(self.arguments(), task_vars or {})
 
     def arguments(self) -> dict[str, Any]:
-        """A play that picks its cluster through kubernetes.core's module defaults means that cluster for us too."""
-        inherited: dict[str, Any] = {}
-        for defaults in self._task.module_defaults or ():
-            inherited.update(self._templar.template(defaults.get(_KUBERNETES_CORE_DEFAULTS, {})))
-        names = option_names(connection.ARGUMENT_SPEC)
-        return {**{name: value for name, value in inherited.items() if name in names}, **self._task.args}
+        return {**self.inherited(self.operation.door), **self._task.args}
+
+    def inherited(self, door: Door[Any]) -> dict[str, Any]:
+        """A play that picks its cluster or account in another collection's module defaults means it for us too."""
+        found: dict[str, Any] = {}
+        for defaults, group in itertools.product(self._task.module_defaults or (), door.defaults_groups):
+            found.update(self._templar.template(defaults.get(group, {})))
+        return {name: value for name, value in found.items() if name in option_names(door.argument_spec)}
 
     def run_here(self, arguments: Mapping[str, Any]) -> Result:
         arguments = plain(arguments)

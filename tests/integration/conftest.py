@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.cloud.front import Aws
+from tests.cloud.moto_server import running_moto
 from tests.hosts.fleet import Fleet
 from tests.hosts.image import IMAGE, why_unavailable
 from tests.sandbox.binaries import ROOT
@@ -79,6 +81,21 @@ def fleet(ansible, cluster):
     ):
         ansible.environment.update(made.environment)
         yield made
+
+
+@pytest.fixture(scope="session")
+def moto():
+    with running_moto() as server:
+        yield server
+
+
+@pytest.fixture
+def aws(moto, cluster, ansible):
+    """No test passes in which a node was terminated with pods, or AWS picked a victim."""
+    with contextlib.closing(Aws(moto, cluster)) as front:
+        ansible.environment.update(front.environment)
+        yield front
+        assert front.fouls() == []
 
 
 @pytest.fixture

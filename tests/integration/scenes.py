@@ -48,6 +48,10 @@ def place(cluster, workload, *nodes):
     )
 
 
+def nodes_of(instances):
+    return [each.node for each in instances]
+
+
 def reasons(findings):
     """Map each pod's app, which begins its name, to its reason."""
     return {each["pod"].partition("/")[2].partition("-")[0]: each["reason"] for each in findings}

@@ -73,7 +73,7 @@ class Cluster:
         first = len(self.nodes()) + 1
         return [self.add_node(f"node-{number:02}", labels) for number in range(first, first + count)]
 
-    def add_node(self, name, labels=None, address=None):
+    def add_node(self, name, labels=None, address=None, provider_id=""):
         room = {"cpu": "64", "memory": "256Gi", "pods": "250"}
         nowhere = f"{name}.invalid"  # So that a real remediation, tried here, finds no machine.
         self.api.create(
@@ -84,6 +84,7 @@ class Cluster:
                     "labels": {"kubernetes.io/hostname": name, **(labels or {})},
                     "annotations": {"volumes.kubernetes.io/controller-managed-attach-detach": "true"},
                 },
+                "spec": {"providerID": provider_id},
                 "status": {
                     "capacity": room,
                     "allocatable": room,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from .._errors import InputError, counted, listing, reading
+from .._kube.client import Client
 from .._kube.errors import ApiError
 from .._kube.nodes import edit_node, read_nodes, require_nodes
 from .._kube.objects import Json, Node
@@ -16,7 +17,7 @@ from .options import DrainOptions, parse_options
 from .outcome import NodeOutcome, Outcome
 
 
-def drain_nodes(params: Params, context: Context) -> Result:
+def drain_nodes(params: Params, context: Context[Client]) -> Result:
     options = parse_options(params)
     with reading("name"):
         names = parse_node_names(params["name"])
@@ -33,7 +34,7 @@ def drain_nodes(params: Params, context: Context) -> Result:
     return _result(outcome, switched, cordon, f"{listing(names)}: {params['state']}ed.", context)
 
 
-def _drain(names: list[str], options: DrainOptions, wait: bool, context: Context) -> Result:
+def _drain(names: list[str], options: DrainOptions, wait: bool, context: Context[Client]) -> Result:
     drain = Drain(context.client, context.progress, names, options)
     require_nodes(context.client, [name for name in names if not drain.node(name)])
     outcome = drain.outcome
@@ -61,7 +62,7 @@ def _drain(names: list[str], options: DrainOptions, wait: bool, context: Context
     return _result(outcome, switched, True, f"{listing(names)}: {state}, {evicted}.", context)
 
 
-def _switch(nodes: Sequence[Node], cordon: bool, context: Context) -> list[str]:
+def _switch(nodes: Sequence[Node], cordon: bool, context: Context[Client]) -> list[str]:
     """Cordon or uncordon, and return the names of the nodes that needed it."""
 
     def change(node: Node) -> Json:
@@ -74,7 +75,7 @@ def _switch(nodes: Sequence[Node], cordon: bool, context: Context) -> list[str]:
     return names
 
 
-def _end_handovers(names: Sequence[str], context: Context) -> None:
+def _end_handovers(names: Sequence[str], context: Context[Client]) -> None:
     try:
         for name in names:
             take_back(context.client, name)
@@ -84,7 +85,7 @@ def _end_handovers(names: Sequence[str], context: Context) -> None:
             raise
 
 
-def _result(outcome: Outcome, switched: Sequence[str], cordon: bool, message: str, context: Context) -> Result:
+def _result(outcome: Outcome, switched: Sequence[str], cordon: bool, message: str, context: Context[Client]) -> Result:
     total = outcome.total(outcome.nodes).as_result()
     # To Ansible, a result with the key `skipped` is that of a skipped task.
     total["skipped_pods"] = total.pop("skipped")

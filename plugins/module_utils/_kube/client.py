@@ -99,6 +99,15 @@ class Client:
             else:
                 return
 
+    def delete(self, ref: Ref, uid: str) -> None:
+        """Unless it has gone, or another object has taken its name."""
+        body = {"preconditions": {"uid": uid}}
+        try:
+            self._unless_gone(functools.partial(self.write_once, f"delete {ref}", "DELETE", ref, body))
+        except ApiError as error:
+            if error.status != 409:
+                raise
+
     def discover(self, api: str) -> list[Json]:
         """The resources of one API group and version, if the server has it."""
         try:

@@ -27,8 +27,6 @@ from .outcomes import RETIRED, Outcome, Verdict
 from .record import Record, RecordStore
 
 _TICK_SECONDS = 0.25
-# After a reboot, a kubelet corrects the old status of its pods within a second or two.
-_DOUBT_SECONDS = 10
 
 
 class Arrival:
@@ -185,5 +183,5 @@ class _NodeWatch:
             node, self._pods, self._excused
         )
         self._sound_since = math.inf if found else min(self._sound_since, time.monotonic())
-        is_early = time.monotonic() < self._sound_since + _DOUBT_SECONDS
+        is_early = time.monotonic() < self._sound_since + health.DOUBT_SECONDS
         return found or (health.doubts(node, self._pods, self._before) if is_early else [])

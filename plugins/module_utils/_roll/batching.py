@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from .._drain.budgets import needs_room
 from .._kube.objects import Node, Pod
 from .._values import Size
+from .estate import Estate
 from .fit import Fit
 from .marks import IN_FLIGHT, is_out, phase_of
 from .settings import Settings
@@ -36,16 +37,23 @@ def pool_of(node: Node, settings: Settings) -> str:
     return node.labels.get(settings.pool_label, "")
 
 
-def put_in_order(nodes: Sequence[Node], troubled: Set[str], settings: Settings) -> list[Node]:
+def group_of(node: Node, estate: Estate, settings: Settings) -> str:
+    """Groups take turns only where they are resized."""
+    return estate.group_of(node.name) if settings.terms.resizes else ""
+
+
+def put_in_order(nodes: Sequence[Node], troubled: Set[str], estate: Estate, settings: Settings) -> list[Node]:
     by_age = sorted(nodes, key=lambda node: node.created if settings.pacing.oldest_first else 0)
     pools = _places([*settings.pools, *(pool_of(node, settings) for node in by_age)])
+    groups = _places([group_of(node, estate, settings) for node in by_age])
     zones = _places([node.zone for node in by_age])
 
     def rank(node: Node) -> tuple[int, ...]:
         urgency = phase_of(node) not in IN_FLIGHT, not is_out(node), node.name not in troubled
+        group = groups[group_of(node, estate, settings)]
         if node.is_control_plane:
-            return *urgency, 0
-        return *urgency, 1, pools[pool_of(node, settings)], zones[node.zone] if settings.one_zone else 0
+            return *urgency, 0, group
+        return *urgency, 1, pools[pool_of(node, settings)], group, zones[node.zone] if settings.one_zone else 0
 
     return sorted(by_age, key=rank)
 
@@ -59,7 +67,7 @@ class Cutter:
         self, snapshot: Snapshot, moving: Mapping[str, Sequence[Pod]], settings: Settings, room: int | None
     ) -> None:
         """`room` is what max_unavailable leaves for this roll."""
-        self._settings, self._room = settings, room
+        self._settings, self._room, self._estate = settings, room, snapshot.estate
         self.fit = Fit(snapshot, moving)
         self._rooms = {budget.full_name: max(1, budget.allowed) for budget in snapshot.budgets}
         self._demands = {
@@ -71,13 +79,14 @@ class Cutter:
 
     def cut(self, nodes: Sequence[Node], urgent: Set[str], headcounts: Mapping[str, Headcount]) -> Iterator[Batch]:
         settings = self._settings
-        ramps = {pool: _ramp(settings.pools.get(pool, settings.batch), count) for pool, count in headcounts.items()}
+        ramps = {pool: _ramp(settings.pool(pool).batch, count) for pool, count in headcounts.items()}
 
-        def kin(node: Node) -> tuple[bool, str, str]:
-            return node.is_control_plane, pool_of(node, settings), node.zone if settings.one_zone else ""
+        def kin(node: Node) -> tuple[bool, str, str, str]:
+            zone = node.zone if settings.one_zone else ""
+            return node.is_control_plane, pool_of(node, settings), group_of(node, self._estate, settings), zone
 
-        for (is_control_plane, pool, _zone), group in itertools.groupby(nodes, kin):
-            names = [node.name for node in group]
+        for (is_control_plane, pool, *_), kindred in itertools.groupby(nodes, kin):
+            names = [node.name for node in kindred]
             if is_control_plane:
                 yield from (Batch([name], 1) for name in names)
             else:
@@ -99,6 +108,8 @@ class Cutter:
 
     def _fill(self, names: list[str], limits: Sequence[int], shrinks: bool = True) -> Iterator[Batch]:
         ramp, everything = iter(limits), len(names)
+        surge = self._estate.surge_of(names[0])
+        shrinks = shrinks and surge == 0  # The estimate knows nothing of new nodes.
         while names:
             limit = next(ramp)
             capped = names[: self._capped(limit)]
@@ -107,6 +118,8 @@ class Cutter:
             size = self._most_that_fit(capped) if shrinks and not is_all_at_once else len(capped)
             is_capped = len(capped) < len(names[:limit])
             why = "so that its pods can be scheduled" if size < len(capped) else "by max_unavailable" * is_capped
+            if surge and surge < size and self._settings.terms.replaces:
+                size, why = surge, "to the surge"
             yield Batch(names[:size], limit, why)
             names = names[size:]
 

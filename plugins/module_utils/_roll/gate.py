@@ -6,7 +6,7 @@ import contextlib
 import functools
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import asdict, replace
 from typing import Any, Callable
 
@@ -108,8 +108,7 @@ class _View:
         self._debts = [Debt.from_json(debt) for debt in record.debts]
         self._nodes = Mirror(client, inbox, NODES, Node.from_api)
         namespaces = {*record.baseline["namespaces"], *(debt.lineage.namespace for debt in self._debts)}
-        scopes = sorted(namespaces) if len(namespaces) <= _MOST_NAMESPACES else [""]
-        self._pods = [Mirror(client, inbox, PODS.where(namespace), Pod.from_api) for namespace in scopes]
+        self._pods = mirror_pods(client, inbox, namespaces)
         self._checks = [(check, Mirror(client, inbox, check.locate(client), check.judge)) for check in checks]
         self._workloads: dict[tuple[str, ...], Mirror[Workload]] = {}
 
@@ -156,6 +155,11 @@ class _View:
             parse = functools.partial(_parse_workload, lineage)
             self._workloads[key] = Mirror(self._client, self._inbox, kind.where(lineage.namespace), parse)
         return next((each.replicas for each in self._workloads[key] if each.lineage == lineage), 0)
+
+
+def mirror_pods(client: Client, inbox: Inbox, namespaces: Collection[str]) -> list[Mirror[Pod]]:
+    scopes = sorted(namespaces) if len(namespaces) <= _MOST_NAMESPACES else [""]
+    return [Mirror(client, inbox, PODS.where(namespace), Pod.from_api) for namespace in scopes]
 
 
 def _appraise(client: Client, leaving: Iterable[Pod]) -> Iterator[Debt]:

@@ -12,6 +12,9 @@ from .marks import has_our_cordon, is_out
 
 # Stands for the boot ID of a host that did not answer after its remediation, as if it were rebooting.
 ANY_NEW_BOOT = "*"
+# A kubelet corrects the old status of its pods, and a DaemonSet notices a node, within a second or two.
+DOUBT_SECONDS = 10
+_STARTUP_TAINTS = ("node.kubernetes.io/not-ready", "node.cloudprovider.kubernetes.io/uninitialized")
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,19 @@ def node_complaints(node: Node, pods: Iterable[Pod], excused: Collection[str]) -
     return [message for key, message in ailments(node, pods).items() if key not in excused]
 
 
+def newcomer_complaints(node: Node, pods: Iterable[Pod], excused: Collection[str]) -> list[str]:
+    """It must take pods too."""
+    bars = [f"has the taint {taint['key']}" for taint in node.taints if taint["key"] in _STARTUP_TAINTS]
+    bars += ["is cordoned"] * node.cordoned + ["is being removed"] * node.is_being_removed
+    return node_complaints(node, pods, excused) or [f"node {node.name} {bar}" for bar in bars]
+
+
+def usual_daemons(peers: Sequence[Portrait]) -> Portrait:
+    """Those that a new node should have, because each of its peers does."""
+    names = peers[0].daemons if peers else ()
+    return Portrait(daemons={name: "" for name in names if all(name in peer.daemons for peer in peers)})
+
+
 def boot_complaints(node: Node, before: Portrait, host_boot_id: str) -> list[str]:
     """A short reboot never shows as NotReady. `host_boot_id` is empty unless the host is known to have rebooted."""
     is_stale = (
@@ -77,11 +93,13 @@ def doubts(node: Node, pods: Iterable[Pod], before: Portrait) -> list[str]:
 def take_baseline(nodes: Sequence[Node], pods: Sequence[Pod], forgives_control_plane: bool) -> Json:
     """What is broken already, and so will not block."""
     unforgiven = {node.name for node in nodes if node.is_control_plane and not forgives_control_plane}
+    ready = {node.name for node in nodes if node.ready}
     unready = (pod for pod in _unready_critical(nodes, pods) if not (pod.node in unforgiven and _is_static(pod)))
     return {
         "nodes": [node.name for node in nodes if not node.ready and node.name not in unforgiven and not is_out(node)],
         "pods": dict(Counter(map(_critical_key, unready))),
         "control_plane": [node.name for node in nodes if node.is_control_plane],
+        "daemons": sorted({_ailment(pod) for pod in pods if pod.is_daemon and not pod.serving and pod.node in ready}),
         "static_pods": _control_plane_pods(nodes, pods),
         "namespaces": sorted({"kube-system", *(pod.namespace for pod in pods if pod.critical or pod.is_daemon)}),
     }

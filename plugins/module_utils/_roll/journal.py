@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from .._kube.events import NodeEvents
 from .._kube.objects import Node
-from .marks import IN_FLIGHT, Phase, mark_of, phase_of
+from .marks import IN_FLIGHT, Phase, is_out, mark_of, phase_of
 from .settings import Settings
 
 # Beside the phases of the mark. The last three are in service, with no mark.
@@ -20,6 +20,9 @@ _MESSAGES = {
     RECOVERING: "Its remediation is over. It returns once it is well.",
     Phase.RETURNING.value: "It is in service again, and the hook after_return is due.",
     Phase.HELD.value: "It stays out of service.",
+    Phase.RETIRING.value: "It is empty, and its machine is being terminated.",
+    Phase.JOINED.value: "Its machine was launched for the roll, and autoscalers are to leave it alone.",
+    Phase.SPARE.value: "The roll no longer needs it. It is being drained, to be terminated.",
     DONE: "It is done.",
     FAILED: "It failed, and is in service.",
     RELEASED: "It is released, without being done.",
@@ -44,13 +47,14 @@ class Journal:
         if phase_of(before) is not phase_of(after) or is_taken_over:
             outcome = f"Its outcome is {mark.outcome}. " if mark and mark.outcome else ""
             phase = mark.phase.value if mark else self._ending(after)
-            self.note(after.name, phase, outcome + why, has_begun=phase_of(before) is not Phase.WAITING or bool(mark))
+            if mark or phase_of(before) is not Phase.JOINED:
+                self.note(after.name, phase, outcome + why, has_begun=is_out(before) or is_out(after))
 
     def note(self, name: str, phase: str, why: str = "", has_begun: bool = True) -> None:
         message = f"Roll {self._settings.roll_id}: {_MESSAGES[phase]} {why}"
         is_warning = phase in (Phase.HELD, FAILED) or (phase == RELEASED and bool(why))
         self._events.add(name, f"Roll{phase.capitalize()}", message, is_warning)
-        if has_begun and phase != Phase.WAITING:
+        if has_begun and phase not in (Phase.WAITING, Phase.JOINED):
             self.moves.append(Move(name, phase, time.time()))
 
     def _ending(self, node: Node) -> str:

@@ -104,7 +104,6 @@ class Lifecycle:
         for item in self._marked():
             self._marker.edit(item["metadata"]["name"], change, item)
         self._store.edit(aborted)
-        self._lock.release(self._marker.run)
         return {}
 
     def release(self) -> Json:
@@ -126,7 +125,8 @@ class Lifecycle:
             phase = marks.phase_of(node)
             if not phase or phase in fit:
                 return self._let_go(node)
-            out[node.name] = phase.value
+            if phase is not Phase.JOINED:  # It keeps its shield until its group is closed.
+                out[node.name] = phase.value
             return node
 
         for item in self._marked():
@@ -138,7 +138,7 @@ class Lifecycle:
         if not marks.is_marked(node, str(self._settings.home)):
             return node
         mark = marks.mark_of(node)
-        if mark and mark.phase is Phase.DRAINING:
+        if mark and mark.phase in (Phase.DRAINING, Phase.SPARE):
             take_back(self._client, node.name)
         remediated = mark and mark.phase is Phase.RETURNING and mark.roll_id == self._settings.roll_id
         return self._marker.finished(node, mark.outcome if mark and remediated else "")

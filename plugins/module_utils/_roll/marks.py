@@ -16,7 +16,7 @@ from .._stored import dump_stored, load_stored
 MARK = "noderoll/state"
 FIELD_MANAGER = "noderoll-roll"
 WAITING_TAINT = {"key": "noderoll/waiting", "effect": "PreferNoSchedule"}
-# Each is set to "true" while the node is out.
+# Each is set to "true" while the node is out. One that has joined gets only the annotations.
 SHIELDS = {
     "labels": ("node.kubernetes.io/exclude-from-external-load-balancers",),
     "annotations": ("cluster-autoscaler.kubernetes.io/scale-down-disabled", "karpenter.sh/do-not-disrupt"),
@@ -31,12 +31,17 @@ class Phase(str, enum.Enum):
     REMEDIATING = "remediating"
     RETURNING = "returning"  # In service again, until its hook has run.
     HELD = "held"
+    RETIRING = "retiring"  # Its remediation has succeeded, and its machine is to be ended.
+    JOINED = "joined"  # In service. Its machine was launched for the roll.
+    SPARE = "spare"  # The same, being drained to be given back.
 
 
 IN_FLIGHT = (Phase.LEAVING, Phase.DRAINING, Phase.REMEDIATING, Phase.RETURNING)
 # Nobody knows what state the machine is in. Only a remediation that succeeds, or the operator, puts it back.
-UNSAFE = (Phase.REMEDIATING, Phase.HELD)
-_CORDONED = (Phase.DRAINING, *UNSAFE)
+UNSAFE = (Phase.REMEDIATING, Phase.HELD, Phase.RETIRING)
+DOOMED = (Phase.RETIRING, Phase.SPARE)
+NEWCOMERS = (Phase.JOINED, Phase.SPARE)
+_CORDONED = (Phase.DRAINING, Phase.SPARE, *UNSAFE)
 
 
 @dataclass(frozen=True)
@@ -64,7 +69,7 @@ def phase_of(node: Node) -> Phase | None:
 
 
 def is_out(node: Node) -> bool:
-    return phase_of(node) not in (None, Phase.WAITING)
+    return phase_of(node) not in (None, Phase.WAITING, Phase.JOINED)
 
 
 def is_marked(node: Node, lock: str) -> bool:
@@ -112,7 +117,8 @@ def marked(node: Node, mark: Mark, waiting_nodes: str) -> Node:
     sections = {section: dict(getattr(node, section)) for section in SHIELDS}
     earlier = {}
     if mark.phase not in (Phase.WAITING, Phase.RETURNING):
-        for section, keys in SHIELDS.items():
+        for section in ("annotations",) if mark.phase is Phase.JOINED else SHIELDS:
+            keys = SHIELDS[section]
             earlier.update({key: sections[section].get(key) for key in keys if sections[section].get(key) != "true"})
             sections[section].update(dict.fromkeys(keys, "true"))
     annotations = {**sections["annotations"], MARK: dump_stored(**vars(mark), cordon=cordon, earlier=earlier)}

@@ -52,7 +52,7 @@ def missing_permissions(
 
 
 def _needed(settings: Settings, checks: Sequence[Ref]) -> Iterator[tuple[Ref, str]]:
-    yield NODES, "get list watch patch"
+    yield NODES, "get list watch patch" + " delete" * settings.terms.resizes
     yield PODS, "list watch"
     yield DAEMON_SETS, "get list"
     yield CLAIMS, "get list" if settings.drain.handover else "get"

@@ -10,10 +10,11 @@ from .._drain.findings import Finding
 from .._errors import InputError, listing
 from .._kube.objects import Json, Node
 from .batching import Batch, Cutter, put_in_order
+from .estate import Estate, GroupPlan
 from .fit import Fit
 from .forecast import Forecast, forecast
 from .health import ailments, take_baseline
-from .marks import UNSAFE, is_marked, is_out, phase_of
+from .marks import DOOMED, UNSAFE, is_marked, is_out, phase_of
 from .record import Record
 from .roster import Roster, Sight, is_unavailable, takes_ordinary_pods
 from .settings import PREFIX, Settings
@@ -54,11 +55,23 @@ class Plan:
     control_plane: list[str]
     workers: list[str]  # The nodes of the whole cluster that take ordinary pods.
     newest_node: int
+    groups: dict[str, GroupPlan]  # Those that the roll resizes or protects.
+    cautions: list[str]  # About them.
+    doomed: list[str]  # An earlier run began to retire these.
 
     @classmethod
     def from_json(cls, fields: Json) -> Plan:
         findings = {name: [Finding.from_json(each) for each in fields[name]] for name in ("blockers", "warnings")}
-        return cls(**{**fields, **findings, "batches": [Batch(**each) for each in fields["batches"]]})
+        groups = {name: GroupPlan(**each) for name, each in fields["groups"].items()}
+        return cls(**{**fields, **findings, "groups": groups, "batches": [Batch(**each) for each in fields["batches"]]})
+
+    @property
+    def group_of(self) -> dict[str, str]:
+        return {node: name for name, group in self.groups.items() for node in group.nodes}
+
+    def has_stand_ins(self, nodes: Collection[str]) -> bool:
+        group_of = self.group_of
+        return all(name in group_of and self.groups[group_of[name]].surge != 0 for name in nodes)
 
     @property
     def host_of(self) -> dict[str, str]:
@@ -72,11 +85,13 @@ def make_plan(snapshot: Snapshot, sight: Sight, settings: Settings, past: Record
     bastions = [] if settings.is_rehearsal else [host for host in sight.bastions if host not in done_hosts]
     blockers = [
         *(each for each in _host_blockers(nodes, sight, roster) if each.node in forecasts or each.node in bastions),
+        *snapshot.estate.blockers(roster.to_roll, settings),
         *(finding for each in forecasts.values() for finding in each.blockers),
     ]
     obstructed = {each.node for each in blockers}
     blocked = [name for name in forecasts if name in obstructed and settings.on_blocked == "skip"]
-    todo = put_in_order([node for node in roster.to_roll if node.name not in blocked], roster.troubled, settings)
+    unblocked = [node for node in roster.to_roll if node.name not in blocked]
+    todo = put_in_order(unblocked, roster.troubled, snapshot.estate, settings)
     moving = {node.name: forecasts[node.name].moving for node in todo}
 
     headcounts = roster.headcounts()
@@ -88,7 +103,8 @@ def make_plan(snapshot: Snapshot, sight: Sight, settings: Settings, past: Record
     urgent = roster.troubled | {node.name for node in todo if is_out(node)}
     batches = list(cutter.cut(todo[:most], urgent, headcounts))
 
-    left_out = [node.name for node in nodes if is_out(node) and is_marked(node, lock) and node.name not in moving]
+    out = [node for node in nodes if is_out(node) and is_marked(node, lock) and node.name not in moving]
+    left_out = [node.name for node in out if phase_of(node) not in DOOMED]
     known = {*roster.matched, *sight.bastions}
     return Plan(
         node_of={
@@ -109,7 +125,7 @@ def make_plan(snapshot: Snapshot, sight: Sight, settings: Settings, past: Record
         },
         blockers=blockers,
         blocked=blocked,
-        warnings=list(_warnings(batches, forecasts, cutter.fit)),
+        warnings=list(_warnings(batches, forecasts, cutter.fit, snapshot.estate)),
         baseline=(baseline := take_baseline(nodes, snapshot.pods, settings.accept_damage)),
         broken=[
             *(f"node {name} is not Ready" for name in baseline["nodes"]),
@@ -126,6 +142,9 @@ def make_plan(snapshot: Snapshot, sight: Sight, settings: Settings, past: Record
         control_plane=[node.name for node in nodes if node.is_control_plane],
         workers=[node.name for node in nodes if takes_ordinary_pods(node) and node.name not in left_out],
         newest_node=int(max((node.created for node in nodes), default=0)),
+        groups=snapshot.estate.plans([node.name for node in todo]),
+        cautions=list(snapshot.estate.warnings),
+        doomed=[node.name for node in out if node.name not in left_out],
     )
 
 
@@ -137,15 +156,16 @@ def _host_blockers(nodes: Sequence[Node], sight: Sight, roster: Roster) -> list[
     return [Finding(name, "", reason, message) for name, (reason, message) in causes.items()]
 
 
-def _warnings(batches: Sequence[Batch], forecasts: Mapping[str, Forecast], fit: Fit) -> Iterator[Finding]:
+def _warnings(
+    batches: Sequence[Batch], forecasts: Mapping[str, Forecast], fit: Fit, estate: Estate
+) -> Iterator[Finding]:
     for batch in batches:
         known = [finding for name in batch.nodes for finding in forecasts[name].warnings]
         tied = {finding.pod for finding in known if finding.reason == "local_volume"}
         message = "will fit on no other node, by an estimate, and so will be down until its batch is back"
         yield from known
-        yield from (
-            Finding.on(pod, "no_fit", message) for pod in fit.stranded(batch.nodes) if pod.full_name not in tied
-        )
+        stranded = fit.stranded(batch.nodes) if estate.surge_of(batch.nodes[0]) == 0 else ()
+        yield from (Finding.on(pod, "no_fit", message) for pod in stranded if pod.full_name not in tied)
 
 
 def too_many_at_once(batch: Collection[str], workers: Collection[str], way_out: str) -> str:

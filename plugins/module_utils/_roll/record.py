@@ -44,6 +44,8 @@ class Record:
     # Nodes that ended without success. Their remediation may have changed what they were selected by.
     troubled: list[str] = field(default_factory=list)
     bastions: list[str] = field(default_factory=list)  # Those that are done. They have no Node to label.
+    groups: list[str] = field(default_factory=list)  # Those in the cloud that may have a change of ours.
+    approved: list[str] = field(default_factory=list)  # Groups whose new nodes the roll has paused for.
     baseline: Json = field(default_factory=dict)  # What was broken before the roll.
     # Until the gate after their batch has passed: the workloads that lost a pod, and each node's earlier ailments.
     debts: list[Json] = field(default_factory=list)

@@ -9,7 +9,19 @@ from dataclasses import dataclass, field
 from .._errors import InputError
 from .._kube.objects import Node
 from .batching import Headcount, pool_of
-from .marks import IN_FLIGHT, UNSAFE, Phase, has_our_cordon, is_marked, is_out, mark_of, phase_of, relabelled
+from .marks import (
+    DOOMED,
+    IN_FLIGHT,
+    NEWCOMERS,
+    UNSAFE,
+    Phase,
+    has_our_cordon,
+    is_marked,
+    is_out,
+    mark_of,
+    phase_of,
+    relabelled,
+)
 from .matching import Host, match_hosts
 from .outcomes import Outcome
 from .record import Record
@@ -43,10 +55,13 @@ class Roster:
 
         troubled = set(past.troubled if past else ())
         # A remediation may have changed what its node was selected by, or have registered it anew.
-        self._begun = troubled | {node.name for node in snapshot.nodes if self._is_marked_for_roll(node)}
+        ours = [node for node in snapshot.nodes if self._is_marked_for_roll(node)]
+        newcomers = {node.name for node in ours if phase_of(node) in NEWCOMERS}
+        self._begun = troubled | {node.name for node in ours} - newcomers
         included = {*snapshot.selected, *self._begun}
         self.members = {node.name: node for node in snapshot.nodes if node.name in included}
         self._late = {node.name for node in snapshot.nodes if past and node.created > past.newest_node} - self._begun
+        self._late |= newcomers
         self.visible = dict.fromkeys(name for name in self.matched.values() if name in self.members)
 
         failed = [name for name in self.visible if settings.fail_label.is_in(self.members[name].labels)]
@@ -55,7 +70,10 @@ class Roster:
         for name in self.retried:
             self.members[name] = relabelled(self.members[name], {settings.fail_label.key: None})
         # Only its remediation shows that a node which failed, or was cut off, is fit to serve.
-        idle = {self.matched.get(host) for host in sight.idle} - set(self.retried)
+        idle = {self.matched.get(host) for host in sight.idle}
+        if settings.terms.replaces and not settings.replace_all:
+            idle.update(name for name in self.members if snapshot.estate.is_up_to_date(name))
+        idle -= set(self.retried)
         self._idle = {name for name, node in self.members.items() if name in idle and not is_out(node)}
         self._reasons = {name: self._reason_to_pass_over(node) for name, node in self.members.items()}
 
@@ -146,7 +164,9 @@ def reason_to_pass_over(node: Node, settings: Settings) -> str:
     mark = mark_of(node)
     if mark and mark.lock != str(settings.home):
         return f"is in the roll {mark.roll_id}, under the lock {mark.lock}"
-    if mark and mark.phase is not Phase.WAITING:
+    if mark and mark.phase in DOOMED:
+        return "is being retired"
+    if mark and is_out(node):
         unfinished = settings.is_rehearsal and mark.roll_id != settings.roll_id and mark.phase in UNSAFE
         return "needs its remediation, which a rehearsal does not run" if unfinished else ""
     return "" if settings.take_unavailable else why_unavailable(node)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Callable
 
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
+from .._cloud import Terms
 from .._drain import options as drain
 from .._errors import InputError, reading, suggestion
 from .._kube.selectors import Selector, parse_selector
@@ -35,8 +36,20 @@ HOOKS = ("before_roll", "before_drain", "after_return", "on_node_failure", "afte
 TASKS_FILES = (*HOOKS, "health_tasks")
 # Those that say where the cluster and the roll's state are.
 LOCATION = ("kubeconfig", "context", "lock_name", "state_namespace", "api_host", "api_python", "api_become")
+# An abort may have to drain the nodes that a roll added.
+FOR_ABORT = (
+    *LOCATION,
+    "take_over",
+    "drain_timeout",
+    "drain_options",
+    "force",
+    "delete_emptydir_data",
+    "health_timeout",
+)
 # They may differ from host to host, and may hold a secret.
 COMMANDS = ("exec", "only_if")
+REPLACE = "replace"
+_POOL_SETTINGS: dict[str, Callable[[Any], Any]] = {"batch": parse_ramp, "surge": parse_size}
 _MOST_ATTEMPTS = 10
 _LOCK_SECONDS, _SHORTEST_LOCK_SECONDS = 60, 3
 # Nothing renews the lease between steps where the cluster is called from another host.
@@ -57,6 +70,12 @@ DEFAULTS: dict[str, Any] = {
     "selector": None,
     "node_filter": None,
     "remediation": None,
+    "surge": None,
+    "surge_all_groups": False,
+    "replace_all": False,
+    "exceed_max_size": True,
+    "allow_managed_groups": False,
+    "protect_groups": True,
     "only_if": None,
     "check_hosts": True,
     "exec": None,
@@ -148,15 +167,25 @@ class Pacing:
 
 
 @dataclass(frozen=True)
+class Pool:
+    batch: tuple[Size, ...]
+    surge: Size | None  # None stands for the batch.
+
+
+@dataclass(frozen=True)
 class Settings:
     roll_id: str
     batch: tuple[Size, ...]
+    surge: Size | None
+    surge_all_groups: bool
+    replace_all: bool
+    terms: Terms
     max_fail: Size
     retry_failed: bool
     max_unavailable: Size | None
     on_blocked: str
     pool_label: str
-    pools: Mapping[str, tuple[Size, ...]]  # Each one's batch, in the order in which they go.
+    pools: Mapping[str, Pool]  # In the order in which they go.
     one_zone: bool
     soak: float
     health_checks: tuple[Check, ...]
@@ -189,6 +218,9 @@ class Settings:
     def means_all_at_once(self) -> bool:
         return self.allow_all_at_once or any(size.is_everything for size in self.batch)
 
+    def pool(self, name: str) -> Pool:
+        return self.pools.get(name) or Pool(self.batch, self.surge)
+
     def most_unavailable(self, size: int) -> int:
         """0 where there is no cap."""
         return max(1, self.max_unavailable.of(size)) if self.max_unavailable else 0
@@ -218,13 +250,30 @@ def parse_settings(given: Mapping[str, Any]) -> Settings:
     if "pools" in given and "pool_label" not in given:
         raise InputError("pools: set pool_label too, to the label whose values name the pools.")
     remote = given.get("api_host", "localhost") != "localhost"
-    return Settings(
+    home = Home(read("state_namespace", parse_dns_label), f"noderoll-{read('lock_name', parse_dns_label)}")
+    remediation = [str(item).lower() for item in parse_list(given.get("remediation"))]
+    is_rehearsal, replaces = not remediation and "exec" not in given, REPLACE in remediation
+    common = Pool(read("batch", parse_ramp), read("surge", parse_size, None if replaces else parse_size(0)))
+    pools = read("pools", partial(_parse_pools, common=common), {})
+    surges = any(not pool.surge or pool.surge.amount for pool in (common, *pools.values()))
+    settings = Settings(
         roll_id=roll_id,
-        batch=(batch := read("batch", parse_ramp)),
+        batch=common.batch,
+        surge=common.surge,
+        surge_all_groups=read("surge_all_groups", parse_bool),
+        replace_all=read("replace_all", parse_bool),
+        terms=Terms(
+            owner=str(home),
+            resizes=replaces or surges,
+            replaces=replaces,
+            protects=read("protect_groups", parse_bool) and not is_rehearsal and not replaces,
+            exceeds_max_size=read("exceed_max_size", parse_bool),
+            allows_managed=read("allow_managed_groups", parse_bool),
+        ),
         max_unavailable=read("max_unavailable", _parse_cap),
         on_blocked=read("on_blocked", partial(parse_choice, choices=("stop", "skip", "try"))),
         pool_label=read("pool_label", parse_key, ""),
-        pools=read("pools", partial(_parse_pools, batch=batch), {}),
+        pools=pools,
         one_zone=read("one_zone", parse_bool),
         soak=read("soak", parse_duration, 0),
         health_checks=read("health_checks", parse_checks, ()),
@@ -253,30 +302,43 @@ def parse_settings(given: Mapping[str, Any]) -> Settings:
             batch_pause=read("batch_pause", parse_duration, 0),
             window=read("maintenance_window", parse_window),
             oldest_first=read("oldest_first", parse_bool),
-            approval=read("approval", partial(parse_choice, choices=("never", "first", "each"))),
+            approval=read("approval", partial(parse_choice, choices=("never", "first", "each", "surge"))),
         ),
-        home=Home(read("state_namespace", parse_dns_label), f"noderoll-{read('lock_name', parse_dns_label)}"),
+        home=home,
         take_over=read("take_over", parse_bool),
         lock_duration=read(
             "lock_duration", _parse_lock_duration, _UNATTENDED_LOCK_SECONDS if remote else _LOCK_SECONDS
         ),
         api_become=read("api_become", parse_bool),
-        is_rehearsal=not parse_list(given.get("remediation")) and "exec" not in given,
+        is_rehearsal=is_rehearsal,
     )
+    senseless = {
+        f"remediation: {REPLACE} ends the machine, so it must come last.": REPLACE in remediation[:-1],
+        f"bastions: they cannot be replaced. Roll them without remediation={REPLACE}.": replaces
+        and "bastions" in given,
+        f"replace_all: it needs remediation={REPLACE}.": settings.replace_all and not replaces,
+        "surge_all_groups: it needs a surge above 0.": settings.surge_all_groups and not surges,
+        "approval: surge pauses for new nodes, and so needs a surge above 0.": settings.pacing.approval == "surge"
+        and not surges,
+    }
+    for complaint in filter(senseless.get, senseless):
+        raise InputError(complaint)
+    return settings
 
 
 def _parse_hook_names(value: Any) -> frozenset[str]:
     return frozenset(parse_choice(name, HOOKS) for name in parse_list(value))
 
 
-def _parse_pools(value: Any, batch: tuple[Size, ...]) -> dict[str, tuple[Size, ...]]:
+def _parse_pools(value: Any, common: Pool) -> dict[str, Pool]:
     """Read names, or a mapping of names to their own settings."""
     pools = {}
     for name, own in (value if isinstance(value, Mapping) else dict.fromkeys(parse_list(value))).items():
         with reading(str(name)):
-            if own is not None and (not isinstance(own, Mapping) or own.keys() - {"batch"}):
-                raise InputError("a pool's one setting is batch. Write it as {batch: 25%}.")
-            pools[parse_label_value(name)] = parse_ramp(own["batch"]) if own else batch
+            if own is not None and (not isinstance(own, Mapping) or own.keys() - _POOL_SETTINGS.keys()):
+                raise InputError("a pool's settings are batch and surge. Write them as {batch: 25%, surge: 2}.")
+            parsed = {key: _POOL_SETTINGS[key](item) for key, item in (own or {}).items()}
+            pools[parse_label_value(name)] = replace(common, **parsed)
     return pools
 
 

@@ -10,6 +10,7 @@ from functools import cached_property
 from .._kube.objects import Budget, Claim, Lineage, Node, Pod, Workload
 from .._kube.scheduling import Needs, Volume
 from .._kube.selectors import Selector
+from .estate import Estate
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Snapshot:
     missing_daemon_sets: Set[tuple[str, str]] = frozenset()
     volumes: Mapping[tuple[str, str], Volume] = field(default_factory=dict)  # By their claim's namespace and name.
     claims: Mapping[tuple[str, str], Claim] = field(default_factory=dict)
+    estate: Estate = field(default_factory=Estate)
 
     def pods_on(self, node: str) -> Sequence[Pod]:
         return self._by_node.get(node, ())

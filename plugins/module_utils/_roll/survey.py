@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import asdict
 
+from .._cloud import Cloud
 from .._drain.findings import failure_message
 from .._drain.verdicts import daemon_set_of
 from .._errors import NoderollError, reading
@@ -12,6 +13,7 @@ from .._kube.errors import ApiError
 from .._kube.objects import Budget, Claim, Json, Node, Pod, Workload
 from .._kube.resources import BUDGETS, CLAIMS, DAEMON_SETS, NODES, PODS, REPLICATED, VOLUMES
 from .._kube.scheduling import Needs, Volume
+from .estate import survey_estate
 from .lock import Lock
 from .marks import is_marked, mark_of
 from .matching import Host
@@ -24,8 +26,8 @@ from .snapshot import Snapshot
 
 
 class Survey:
-    def __init__(self, client: Client, settings: Settings) -> None:
-        self._client, self._settings = client, settings
+    def __init__(self, client: Client, settings: Settings, cloud: Cloud) -> None:
+        self._client, self._settings, self._cloud = client, settings, cloud
 
     def discover(self) -> Json:
         nodes = map(Node.from_api, self._client.items(NODES))
@@ -92,8 +94,12 @@ class Survey:
         has_claims = any(pod.claims for pod in pods)
         volumes = map(Volume.from_api, client.items(VOLUMES) if has_claims else ())
         claims = client.items(CLAIMS) if has_claims and options.handover else ()
+        nodes, selected = self._nodes()
+        marked = (node.name for node in nodes if is_marked(node, str(self._settings.home)))
         return Snapshot(
-            *self._nodes(),
+            nodes,
+            selected,
+            estate=survey_estate(self._cloud, nodes, {*selected, *marked}, self._settings),
             pods=pods,
             needs=needs,
             budgets=[] if options.disable_eviction else list(map(Budget.from_api, client.items(BUDGETS))),

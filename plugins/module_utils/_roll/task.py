@@ -5,16 +5,21 @@ from __future__ import annotations
 import contextlib
 from typing import Any, Callable
 
+from .._aws.cloud import AutoScaling
+from .._kube.client import Client
 from .._kube.errors import ApiError
 from .._kube.events import NodeEvents
 from .._operation import Context, Params, Result
 from .arrival import Arrival
+from .capacity import Capacity
 from .claim import Claim
 from .departure import Departure
 from .gate import Gate
 from .journal import Journal
 from .lifecycle import Lifecycle
 from .marker import Marker
+from .newcomers import Newcomers
+from .retirement import Retirement
 from .settings import parse_settings
 from .survey import Survey
 
@@ -42,22 +47,31 @@ _WRITES: dict[str, tuple[type[Any], Callable[..., Result]]] = {
     "abort": (Lifecycle, Lifecycle.abort),
     "release": (Lifecycle, Lifecycle.release),
 }
+_CLOUD_WRITES: dict[str, tuple[type[Any], Callable[..., Result]]] = {
+    "provide": (Capacity, Capacity.provide),
+    "await_newcomers": (Newcomers, Newcomers.wait),
+    "replace": (Retirement, Retirement.replace),
+    "finish_retiring": (Retirement, Retirement.finish),
+    "restore": (Capacity, Capacity.restore),
+    "undo": (Capacity, Capacity.undo),
+}
 
 
-def run_step(params: Params, context: Context) -> Result:
+def run_step(params: Params, context: Context[Client]) -> Result:
     step, request, client = params["step"], params["request"], context.client
     settings = parse_settings(request["settings"])
     client.allow(request["patience"])
     client.is_known_good = request["is_known_good"]
+    cloud = AutoScaling(params["aws"] or {}, context.progress, settings.terms, request["patience"])
     if step in _READS:
-        survey = Survey(client, settings)
+        survey = Survey(client, settings, cloud)
         try:
             return _READS[step](survey, **request["arguments"])
         except ApiError as error:
             raise (survey.explain_refusal(error) if error.lacks_permission else error) from None
-    part, method = _WRITES[step]
+    part, method = _WRITES.get(step) or _CLOUD_WRITES[step]
     with contextlib.closing(NodeEvents(client)) as events:
         journal = Journal(events, settings)
         marker = Marker(client, settings, request["run"], journal)
-        reply = method(part(marker, context.progress), **request["arguments"])
+        reply = method(part(marker, context.progress, *[cloud] * (step in _CLOUD_WRITES)), **request["arguments"])
     return {**reply, "moves": list(map(list, journal.moves)), "event_error": events.error}

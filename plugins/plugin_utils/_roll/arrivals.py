@@ -10,7 +10,7 @@ from ...module_utils._operation import Result
 from ...module_utils._roll.marker import Report
 from ...module_utils._roll.outcomes import Outcome, Verdict
 from ...module_utils._roll.record import Status
-from . import hooks, own_play
+from . import groups, hooks, own_play
 from .asking import ask, take_report
 from .narration import describe_batch, describe_failures
 from .report import publish
@@ -37,9 +37,14 @@ def settle_drained(stage: Stage, run: Run) -> bool:
         return False
     for name in verdicts:
         note_patching(stage, run, name, host_of[name])
-    report = (
-        _settle_bastion(stage, run, verdicts) if verdicts.keys() & run.plan.bastions else _settle(stage, run, verdicts)
-    )
+    if replaced := [
+        name for name in verdicts if verdicts[name].outcome is Outcome.SUCCESS and run.settings.terms.replaces
+    ]:
+        groups.replace(stage, run, replaced)
+        verdicts = {name: verdict for name, verdict in verdicts.items() if name not in replaced}
+    if not verdicts:
+        return True
+    report = (_settle_bastion if verdicts.keys() & run.plan.bastions else _settle)(stage, run, verdicts)
     for name in report.verdicts:
         can_retry = tally.attempts[name] < run.settings.max_attempts and host_of[name] in stage.batch_hosts
         if verdicts[name].outcome.retries and can_retry and not tally.ending:
@@ -111,6 +116,7 @@ def tell_of_batch(stage: Stage, run: Run) -> None:
 
 def conclude(stage: Stage, run: Run) -> Result:
     hooks.collect(stage, run)
+    groups.restore(stage, run)
     tally, plan = run.tally, run.plan
     startable = tally.startable(plan, run.settings)
     if not startable:

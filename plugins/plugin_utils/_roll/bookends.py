@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 from ...module_utils._errors import NoderollError
 from ...module_utils._operation import Result
 from ...module_utils._roll.record import Record, Status
-from . import hooks, locking, own_play
+from . import groups, hooks, locking, own_play
 from .closing import describe_check, describe_ending
 from .inputs import Inputs
 from .narration import describe_failures
@@ -32,7 +32,7 @@ def open_run(stage: Stage, run: Run) -> Result:
         return hooks.NO_CALLS
     has_work = bool(tally.pending(plan)) and not tally.ending
     is_unclosed = run.stored and not run.stored.is_closed and (not tally.ending or run.stored.status == Status.RUNNING)
-    if not (has_work or (not run.has_opened and (is_unclosed or plan.is_untidy))):
+    if not (has_work or (not run.has_opened and (is_unclosed or plan.is_untidy or plan.doomed or run.record.groups))):
         return hooks.NO_CALLS
 
     locking.acquire(stage, run)
@@ -51,13 +51,15 @@ def open_run(stage: Stage, run: Run) -> Result:
     was_cut_short = bool(run.stored and run.stored.status in (Status.RUNNING, Status.STOPPED))
     run.record = replace(run.record, started=reply["started"])
     run.has_opened, run.owes_after_roll = True, has_work or was_cut_short
-    run.tally.is_verified |= not has_work and not run.record.unchecked
+    run.tally.is_verified |= not (has_work or run.record.unchecked or plan.doomed)
+    run.open_groups = dict.fromkeys(run.record.groups, True)
     run.in_flight = [name for name in plan.in_flight if name in reply["out"] or name in plan.todo]
     write_report(run)
     return {"changed": True, **(hooks.call_for_roll(run, "before_roll") if has_work else hooks.NO_CALLS)}
 
 
 def wind_down(stage: Stage, run: Run) -> Result:
+    groups.unprotect(stage, run)
     if not run.owes_after_roll:
         return hooks.NO_CALLS
     run.owes_after_roll = False

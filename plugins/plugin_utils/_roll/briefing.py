@@ -9,6 +9,7 @@ from ...module_utils._drain.findings import grouped
 from ...module_utils._errors import counted, listing
 from ...module_utils._roll.batching import Batch
 from ...module_utils._roll.departure import how_to_override
+from ...module_utils._roll.estate import GROUP
 from ...module_utils._roll.plan import CONTROLLER, Plan
 from ...module_utils._roll.record import pause_command
 from .advice import flag
@@ -17,6 +18,7 @@ from .scratch import Exam, Run
 
 _MOST_BATCHES = 20
 _MOST_CAUSES = 50
+_NOT_TO_TRY = (CONTROLLER, GROUP)
 _DRAIN_RISKS = ("force", "delete_emptydir_data", "disable_eviction", "allow_unreachable")
 
 
@@ -34,6 +36,7 @@ def describe_plan(run: Run, plan: Plan, exams: Mapping[str, Exam], is_resumed: b
         lines.append(f"Selection: {selection}")
     if risks := [name for name in _DRAIN_RISKS if getattr(settings.drain, name)]:
         lines.append(f"The drain runs with: {', '.join(risks)}")
+    lines += _groups(run, plan)
     lines += _batches(run, plan)
     lines += describe_exams(exams)
     lines += describe_passed_over(plan.passed_over)
@@ -45,6 +48,16 @@ def describe_plan(run: Run, plan: Plan, exams: Mapping[str, Exam], is_resumed: b
     if len(plan.todo) > 1:
         lines.append(f"To pause it from outside: {pause_command(settings.home)}")
     return "\n  ".join(lines)
+
+
+def _groups(run: Run, plan: Plan) -> Iterator[str]:
+    groups, terms = {name: group for name, group in plan.groups.items() if group.nodes}, run.settings.terms
+    for name, group in groups.items() if terms.resizes else ():
+        surge = {None: "a surge of one batch", 0: "no surge"}.get(group.surge, f"a surge of {group.surge}")
+        verb = "replace" if terms.replaces else "roll"
+        yield f"Group {name}: {len(group.nodes)} of {group.size} to {verb}, with {surge}."
+    if groups and terms.protects:
+        yield f"Health checks will replace no machine during the turn of: {listing(groups)}"
 
 
 def _batches(run: Run, plan: Plan) -> Iterator[str]:
@@ -89,19 +102,19 @@ def _findings(run: Run, plan: Plan, is_resumed: bool) -> Iterator[str]:
 def refusal_for_blockers(run: Run, nodes: Collection[str]) -> str:
     """`nodes` are those that were not set aside. A missing permission is no one node's, and neither is a bastion."""
     tries, wanted = run.settings.on_blocked == "try", {"", *nodes}
-    blockers = [each for each in run.plan.blockers if each.node in wanted and (not tries or each.reason == CONTROLLER)]
+    blockers = [each for each in run.plan.blockers if each.node in wanted and (not tries or each.reason in _NOT_TO_TRY)]
     if not blockers:
         return ""
     blocked = listing(dict.fromkeys(each.node for each in blockers if each.node and each.node not in run.plan.bastions))
     others = f"\nOr set {blocked} aside with {flag(run, 'on_blocked', 'skip')}"
-    if all(each.reason != CONTROLLER for each in blockers):
+    if all(each.reason not in _NOT_TO_TRY for each in blockers):
         others += f", or try with {flag(run, 'on_blocked', 'try')}"
     lines = "\n- ".join(["The plan has blockers:", *grouped(blockers, _MOST_CAUSES)])
     return lines + how_to_override(blockers) + others * bool(blocked)
 
 
 def plan_warnings(run: Run, plan: Plan) -> list[str]:
-    warnings = []
+    warnings = list(plan.cautions)
     if plan.left_out:
         warnings.append(f"An earlier run left {listing(plan.left_out)} out, and this run does not take them.")
     if run.work.may_end_early and not run.from_playbook:

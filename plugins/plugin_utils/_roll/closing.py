@@ -45,6 +45,7 @@ def describe_ending(run: Run, status: Status, phases: Mapping[str, str]) -> str:
         "Not rolled yet": [*tally.pending(plan), *([] if limit else plan.beyond)] * (status is not Status.FINISHED),
         "Still to have the hook after_return": [name for name in phases if name not in out],
         "Out of service": out,
+        "Groups that still have our changes": (open_groups := run.record.groups if run.record else []),
     }
     lines += [f"{kind}: {listing(names)}" for kind, names in groups.items() if names]
     lines += _where_to_read(run)
@@ -55,8 +56,13 @@ def describe_ending(run: Run, status: Status, phases: Mapping[str, str]) -> str:
         lines.append(f"To continue: {same_command(run, limit if run.is_narrowed and not tally.ending else None)}")
     if out:
         lines.append(f"To end the roll and put those nodes back as they are: {abort_command(run, 'all')}")
-    if status is Status.FINISHED and not (labelled or plan.blocked or out):
-        lines.append(f"To see the nodes: kubectl get nodes --label-columns {run.settings.success_label.key}")
+    elif open_groups:
+        lines.append(f"To end the roll and restore its groups: {abort_command(run)}")
+    elif status is Status.FINISHED and not (labelled or plan.blocked):
+        columns = (
+            "--output wide" if run.settings.terms.replaces else f"--label-columns {run.settings.success_label.key}"
+        )
+        lines.append(f"To see the nodes: kubectl get nodes {columns}")
     return "\n" + "\n  ".join(lines)
 
 

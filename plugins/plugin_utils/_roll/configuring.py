@@ -35,7 +35,7 @@ def configure(stage: Stage, from_playbook: bool, names: Collection[str] = DEFAUL
     return {
         "key": key,
         "hooks": list(run.work.hooks),
-        "remediates": not settings.is_rehearsal,
+        "remediates": run.has_tasks,
         "reads_boot_id": run.work.may_contact_hosts,
         "logins": run.work.logins or [{}],
         "examines": run.examines,

@@ -14,7 +14,8 @@ from ...module_utils._roll.admission import Limits
 from ...module_utils._roll.marker import Report
 from ...module_utils._roll.outcomes import Outcome, Verdict
 from ...module_utils._roll.roster import NOTHING_TO_DO
-from . import arrivals, examining, hooks, own_play
+from ...module_utils._roll.settings import REPLACE
+from . import arrivals, examining, groups, hooks, own_play
 from .asking import ask, stopping_on_error, take_report
 from .narration import describe_exams, describe_passed_over
 from .report import publish
@@ -30,7 +31,7 @@ def claim(stage: Stage, run: Run) -> Result:
         with stopping_on_error(run):
             _begin_batch(stage, run)
     tally.batch.claimed = []
-    if run.token and not tally.ending and (nodes := _next_nodes(run)):
+    if run.token and not tally.ending and (nodes := _next_nodes(run)) and (nodes := groups.provide(stage, run, nodes)):
         _claim(stage, run, nodes)
     due = [("before_drain", name) for name in tally.batch.claimed if name not in run.plan.bastions]
     return hooks.call_for_nodes(stage, run, stage.batch_hosts, due)
@@ -52,8 +53,10 @@ def drain(stage: Stage, run: Run) -> Result:
         _drain(stage, run, going)
     batch.drained += [name for name in claimed if name not in nodes]
     catches_loss = own_play.can_catch_loss(stage, run, "remediation")
-    if batch.drained and not run.settings.is_rehearsal:
-        stage.say(f"Running {', '.join(run.work_names)} on {listing(batch.drained)}.")
+    if batch.drained and run.has_tasks:
+        stage.say(
+            f"Running {', '.join(name for name in run.work_names if name != REPLACE)} on {listing(batch.drained)}."
+        )
     return {
         **(publish(run) if claimed else {}),
         "changed": bool(nodes),

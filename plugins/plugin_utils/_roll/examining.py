@@ -70,6 +70,6 @@ def _read_survey(stage: Stage, run: Run, host: str) -> Exam:
     Note("pending", run.key, run.plan.node_of[host]).write(
         {key: result[key] for key in ("pending", "held_back", "reboot_required")}
     )
-    has_own_work = "exec" in run.given or any("built_in" not in item for item in run.work.items)
+    has_own_work = len(run.work_names) > sum("built_in" in item for item in run.work.items)
     pending = describe_pending(result, _MOST_NAMES) if set(run.work.built_in) - {"reboot"} else ""
     return Exam(is_idle=not result["has_work"] and not has_own_work, pending=pending)

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from ...module_utils._errors import InputError, NoderollError, listing, reading, suggestion
+import contextlib
+
+from ...module_utils._errors import InputError, NoderollError, counted, listing, reading, suggestion
 from ...module_utils._kube.syntax import parse_node_names
 from ...module_utils._operation import Result
 from ...module_utils._roll.lock import Tenure
 from ...module_utils._roll.marks import UNSAFE, Phase
 from ...module_utils._roll.record import Record, Status, pause_command
+from ...module_utils._roll.settings import REPLACE
 from . import locking
 from .advice import abort_command
 from .process import has_left
@@ -32,6 +35,8 @@ def status(stage: Stage, run: Run) -> Result:
             for name, value in {**record.selection, "hosts": record.play_hosts, "--limit": record.limit}.items()
             if value
         ]
+    if record and record.groups:
+        lines.append(f"Groups that have our changes: {listing(record.groups, 50)}")
     lines.append(f"The lock {home} is {f'held by {holder}' if holder else 'free'}.")
     if view["is_paused"]:
         lines.append(f"An operator has asked for a pause. To lift that: {pause_command(home, lift=True)}")
@@ -48,13 +53,19 @@ def abort(stage: Stage, run: Run) -> Result:
     release = _to_release(stage.task.args["request"]["release"], unsafe, list(found["phases"]))
     is_open = bool(record and not record.is_closed)
     freed = [name for name in found["marked"] if name in release or name not in unsafe]
-    changed = is_open or bool(freed)
+    groups = record.groups if record else []
+    changed, notes = is_open or bool(freed or groups), [f"Groups to restore: {listing(groups, 50)}"] * bool(groups)
     if changed and not stage.task.check_mode:
-        locking.acquire(stage, run)
-        stage.ask_cluster(run, "abort", release=release)
+        notes = _end_roll(stage, run, release, groups)
         unsafe = [name for name, phase in _look(stage, run)[2]["phases"].items() if phase in UNSAFE]
     verb = "would be" if stage.task.check_mode else "is"
     lines = [f"Roll {run.roll_id} {verb} aborted." if is_open else f"No roll is unfinished on {view['cluster']}."]
+    lines += notes
+    if record and record.done and REPLACE in record.work.get("remediation", "").split(",") and is_open:
+        lines.append(
+            f"It has replaced {counted(record.done, 'node')}, which an abort cannot undo. "
+            "To roll back, give the group its earlier version, and roll again."
+        )
     if freed:
         lines.append(f"Cleared of our marks: {listing(freed, 50)}")
     if unhooked := [
@@ -74,13 +85,35 @@ def abort(stage: Stage, run: Run) -> Result:
     return {"changed": changed}
 
 
+def _end_roll(stage: Stage, run: Run, release: list[str], groups: list[str]) -> list[str]:
+    """Return what became of the groups."""
+    notes = []
+    locking.acquire(stage, run)
+    try:
+        if groups:
+            with contextlib.suppress(NoderollError):  # The nodes must be freed even so. `undo` will tell of it.
+                stage.ask_cluster(run, "finish_retiring", terminates=False)
+        stage.ask_cluster(run, "abort", release=release)
+        for name in groups:
+            reply = stage.ask_cluster(run, "undo", name=name)
+            notes += [*reply["notes"], *reply.get("cautions", ())]
+            if reply["lost"]:
+                notes.append(f"These machines of group {name} are gone for good: {listing(reply['lost'], 50)}")
+            if not reply.get("is_closed"):
+                notes.append("It is restored by an abort that releases its nodes.")
+    finally:
+        stage.ask_cluster(run, "release")
+    return notes
+
+
 def _look(stage: Stage, run: Run) -> tuple[Result, Record | None, Result]:
     """From here on, the run's settings are those of the stored roll."""
     view = stage.ask_cluster(run, "look")
     record = Record(**view["record"]) if view["record"] else None
     if record:
         others = {name: value for name, value in run.given.items() if name not in record.selection}
-        run.given = {**others, **{name: value for name, value in record.selection.items() if value}, "exec": True}
+        selection = {name: value for name, value in record.selection.items() if value and name != "replace_all"}
+        run.given = {**others, **selection, "exec": True}
         run.roll_id = record.roll_id
     newest_node = record.newest_node if record and not record.is_closed else 0
     return view, record, stage.ask_cluster(run, "phases", newest_node=newest_node)

@@ -128,6 +128,7 @@ def _choose_roll(stage: Stage, run: Run, inputs: Inputs, stored: Record | None) 
     run.stored, run.record = stored, wish
     if not stored:
         return None, ""
+    run.record = replace(wish, groups=stored.groups)  # A new roll must close what the last left open.
     # A limit that is read from a file cannot be compared.
     is_limited = not stored.is_closed and stored.limit not in ("", wish.limit) and "@" not in stored.limit
     is_widened = is_limited and not set(run.identities) <= set(stage.match_pattern(stored.limit, None))
@@ -170,7 +171,9 @@ def _why_unsafe(stage: Stage, run: Run, made: Plan) -> str:
         way_out = "take them into this run." if settings.retry_failed else f"mend the cause and run:\n{retry}"
         return f"{too_many} Nothing was changed. Raise max_fail, or {way_out}"
     for batch in made.batches if run.from_playbook and not settings.means_all_at_once else ():
-        if why := too_many_at_once(batch.nodes, made.workers, "Make batch smaller."):
+        if (why := too_many_at_once(batch.nodes, made.workers, "Make batch smaller.")) and not made.has_stand_ins(
+            batch.nodes
+        ):
             return why
     # Where the play picks the hosts as it goes, each batch's blockers are met as it comes.
     return refusal_for_blockers(run, () if run.closes_each_batch else made.todo)

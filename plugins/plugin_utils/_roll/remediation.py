@@ -12,7 +12,7 @@ from ansible.errors import AnsibleError
 from ansible.playbook.helpers import load_list_of_blocks
 
 from ...module_utils._errors import InputError, listing, reading, suggestion
-from ...module_utils._roll.settings import TASKS_FILES
+from ...module_utils._roll.settings import REPLACE, TASKS_FILES
 from ...module_utils._values import parse_list
 from .._in_process import plain
 from .._os_patch import policy
@@ -60,7 +60,9 @@ def resolve_work(given: Mapping[str, Any], folders: Sequence[Path], task: Any) -
     work = UserWork()
     with reading("remediation"):
         for item in map(_as_text, parse_list(given.get("remediation"))):
-            if (name := item.lower()) in policy.REMEDIATIONS:
+            if (name := item.lower()) == REPLACE:  # It has no tasks.
+                continue
+            if name in policy.REMEDIATIONS:
                 work.add_built_in(name)
                 continue
             if item.startswith(_ROLE):
@@ -118,7 +120,7 @@ def _find_tasks(typed: str, folders: Sequence[Path]) -> str:
         neighbours = (str(Path(typed).parent / each.name) for place in places for each in place.parent.glob("*.y*ml"))
         raise InputError(
             f"there is no tasks file {typed!r} in {listing(map(str, folders))}."
-            f"{suggestion(typed, [*neighbours, *policy.REMEDIATIONS]) or ' For a role, write role:NAME.'}"
+            f"{suggestion(typed, [*neighbours, *policy.REMEDIATIONS, REPLACE]) or ' For a role, write role:NAME.'}"
         )
     return os.path.abspath(path)
 

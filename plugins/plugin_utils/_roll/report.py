@@ -7,6 +7,7 @@ import os
 import tempfile
 import time
 from collections import Counter, defaultdict
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -138,6 +139,7 @@ def _report(run: Run, status: Status) -> Json:
         "batches": [*begun, *filter(None, to_come)],
         "batches_begun": len(begun),
         "nodes": nodes,
+        "groups": {name: asdict(group) for name, group in plan.groups.items()},
         "budgets": {name: round(seconds, 1) for name, seconds in waits.most_common()},
         "earlier_blockers": _distinct([*earlier.get("earlier_blockers", ()), *earlier["blockers"]]),
         "warnings": [each.as_result() for each in plan.warnings],

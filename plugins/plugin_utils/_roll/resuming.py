@@ -10,6 +10,7 @@ from typing import Any
 from ...module_utils._errors import listing
 from ...module_utils._kube.selectors import parse_selector
 from ...module_utils._roll.record import Record, Status
+from ...module_utils._roll.settings import REPLACE
 from ...module_utils._values import parse_list
 from .advice import YOURS, abort_command, same_command
 from .scratch import Run
@@ -29,9 +30,11 @@ def describe_wish(run: Run, commands: Sequence[str], limit: str, play_hosts: str
         if isinstance(given.get("selector"), str)
         else str(settings.selector),
         "node_filter": str(given.get("node_filter", "")).strip(),
+        "replace_all": "true" * settings.replace_all,
         **{name: str(getattr(settings, name)) if name in given else "" for name in ("success_label", "fail_label")},
     }
-    work = {"remediation": ",".join(run.work.names), "exec": fingerprint if "exec" in given else ""}
+    names = [*run.work.names, *[REPLACE] * settings.terms.replaces]
+    work = {"remediation": ",".join(names), "exec": fingerprint if "exec" in given else ""}
     return Record(run.roll_id, work, selection, limit, play_hosts)
 
 

@@ -18,7 +18,7 @@ from ansible import constants
 from ...module_utils._errors import NoderollError
 from ...module_utils._roll.plan import Plan
 from ...module_utils._roll.record import Record
-from ...module_utils._roll.settings import Settings, parse_settings
+from ...module_utils._roll.settings import REPLACE, Settings, parse_settings
 from .remediation import UserWork
 from .tally import Tally
 
@@ -94,6 +94,8 @@ class Run:
     has_lost_an_event: bool = False
     has_ended: bool = False
     in_flight: list[str] = field(default_factory=list)  # What earlier runs left.
+    has_finished_retiring: bool = False
+    open_groups: dict[str, bool] = field(default_factory=dict)  # Each with whether it has yet to be restored.
     calls: list[tuple[str, str]] = field(default_factory=list)  # Hooks that are running, each with its node.
     warnings: list[str] = field(default_factory=list)  # For the result of the current step.
     tally: Tally = field(default_factory=Tally)
@@ -116,7 +118,12 @@ class Run:
 
     @property
     def work_names(self) -> list[str]:
-        return self.work.names + ["exec"] * ("exec" in self.given)
+        return self.work.names + ["exec"] * ("exec" in self.given) + [REPLACE] * self.settings.terms.replaces
+
+    @property
+    def has_tasks(self) -> bool:
+        """For each host, between its drain and what the roll itself then does."""
+        return bool(self.work.items) or "exec" in self.given
 
     @property
     def examines(self) -> bool:

@@ -114,6 +114,12 @@ class Tally:
         new = [name for name in self.batch.queue if name not in self.attempts and name not in plan.bastions]
         return [name for name in self.batch.queue if name not in new] + new[: self.room_under_max_nodes(plan, settings)]
 
+    def upcoming(self, plan: Plan, settings: Settings) -> list[str]:
+        """Those, and then the later nodes that it allows."""
+        now, room = self.startable(plan, settings), self.room_under_max_nodes(plan, settings)
+        later = [name for name in self.pending(plan) if name not in self.batch.queue and name not in self.postponed]
+        return now + later[: room and room - len(set(now) - self.attempts.keys())]
+
     def is_out(self, name: str, plan: Plan) -> bool:
         if name in self.outcomes:
             return Outcome(self.outcomes[name]).holds

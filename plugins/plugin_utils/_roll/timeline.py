@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ...module_utils._roll.journal import DONE, FAILED, RELEASED, Move
 
-AT_WORK = ("leaving", "draining", "remediating", "recovering", "returning")
+AT_WORK = ("leaving", "draining", "remediating", "recovering", "returning", "retiring")
 INTERRUPTED = "interrupted"  # From the last that is known of a run that was cut off.
 _SHORTEST_BREAK_SECONDS = 1800
 _BREAKS_SHARE = 0.1  # Of the axis, for all breaks together.

@@ -7,7 +7,7 @@ import time
 from ...module_utils._errors import listing
 from ...module_utils._operation import Result
 from ...module_utils._values import format_duration
-from . import arrivals, hooks, own_play
+from . import arrivals, groups, hooks, own_play
 from .advice import flag
 from .asking import ask
 from .process import ending_with_the_playbook
@@ -23,6 +23,8 @@ _SHORTEST_WAIT_SECONDS, _WAITS_IN_A_TIMEOUT = 1, 15
 def verify(stage: Stage, run: Run) -> Result:
     arrivals.finish(stage, run)
     tally = run.tally
+    if run.token and not tally.ending and not tally.is_verified:
+        groups.catch_up(stage, run)
     _rest(stage, run)
     if not run.token or tally.ending or tally.is_verified or _has_nodes_out_to_come(stage, run):
         return hooks.NO_CALLS

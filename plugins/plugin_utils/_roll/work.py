@@ -66,7 +66,7 @@ def record(stage: Stage, run: Run) -> Result:
 
 def verdict_of(stage: Stage, run: Run, host: str) -> Verdict:
     """Started, and not recorded as done, means failed."""
-    if run.settings.is_rehearsal:
+    if not run.has_tasks:
         return Verdict(Outcome.SUCCESS)
     return Note("verdict", run.key, host).pop() or _judge_tasks(stage, run, host, _LOST)
 

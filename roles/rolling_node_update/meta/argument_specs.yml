@@ -63,7 +63,34 @@ argument_specs:
         description: A JMESPath test on the Node, such as C(status.nodeInfo.kubeletVersion != 'v1.34.3').
       rolling_node_update_remediation:
         type: raw
-        description: Tasks files and C(role:NAME) items to run on each drained node, in order, as a list or with commas.
+        description:
+          - What to run on each drained node, in order, as a list or with commas. Each is a tasks file, C(role:NAME),
+            V(patch), V(reboot), V(reboot_if_required) or, last, V(replace).
+      rolling_node_update_surge:
+        type: raw
+        description:
+          - Extra instances in each node's Auto Scaling group, as a count or a percentage of the group (rounded up).
+            By default the batch for V(replace), and otherwise 0.
+      rolling_node_update_surge_all_groups:
+        type: raw
+        default: false
+        description: Grow every group of workers before any worker is drained, instead of each in its turn.
+      rolling_node_update_replace_all:
+        type: raw
+        default: false
+        description: With V(replace), also take the instances that are up to date.
+      rolling_node_update_exceed_max_size:
+        type: raw
+        default: true
+        description: Whether a surge may raise the group's MaxSize.
+      rolling_node_update_allow_managed_groups:
+        type: raw
+        default: false
+        description: Whether to change the group of an EKS managed node group.
+      rolling_node_update_protect_groups:
+        type: raw
+        default: true
+        description: During a remediation in place, keep the group's health check from replacing instances.
       rolling_node_update_only_if:
         type: raw
         description:
@@ -194,7 +221,9 @@ argument_specs:
       rolling_node_update_approval:
         type: raw
         default: never
-        description: Pause after the V(first) batch of the roll, after V(each), or V(never). The next run goes on.
+        description:
+          - Pause after the V(first) batch of the roll, after V(each), after a group's V(surge), or V(never). The next
+            run goes on.
       rolling_node_update_report:
         type: raw
         description: The path of a JSON report to write on the controller.

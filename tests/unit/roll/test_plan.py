@@ -149,7 +149,7 @@ def test_node_filters(text, matches):
         ({"lock_duration": 1}, "Use 3s or more"),
         ({"max_unavailable": 0}, "would roll no node"),
         ({"pools": "a,b"}, "set pool_label too"),
-        ({"pool_label": "pool", "pools": {"a": 2}}, "pools: a: a pool's one setting is batch"),
+        ({"pool_label": "pool", "pools": {"a": 2}}, "pools: a: a pool's settings are batch and surge"),
         ({"health_checks": "ceph"}, "check 1: it must be a mapping"),
         ({"health_checks": [{"kind": "Pod", "test": "a", "namespce": "b"}]}, "Did you mean 'namespace'"),
         ({"health_checks": [{"kind": "Pod", "test": 'status.phase != "Failed"'}]}, "single quotes"),

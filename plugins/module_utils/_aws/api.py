@@ -1,0 +1,100 @@
+"""Each call that is made to AWS. examples/iam-policy.json allows these and no others."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+from .._errors import InputError, listing
+from .client import Client, Json
+from .objects import AutoScalingGroup, Launch, Sizes
+
+_MOST_IDS, _MOST_TAGS, _MOST_ACTIVITIES = 50, 25, 100
+_ENDED_REFRESHES = ("Successful", "Failed", "Cancelled", "RollbackSuccessful", "RollbackFailed")
+
+
+def groups_of(client: Client, instance_ids: Sequence[str]) -> dict[str, str]:
+    """Of those instances that are in one."""
+    action, operation = "find the groups of instances", "autoscaling:DescribeAutoScalingInstances"
+    return {
+        each["InstanceId"]: each["AutoScalingGroupName"]
+        for ids in _chunks(instance_ids, _MOST_IDS)
+        for each in client.items(action, operation, "AutoScalingInstances", InstanceIds=ids)
+    }
+
+
+class GroupApi:
+    def __init__(self, client: Client, name: str) -> None:
+        self._client, self._name = client, name
+        self._versions: dict[tuple[str, str], int] = {}
+
+    def read(self) -> AutoScalingGroup:
+        action, operation = f"read group {self._name}", "autoscaling:DescribeAutoScalingGroups"
+        for item in self._client.items(action, operation, "AutoScalingGroups", AutoScalingGroupNames=[self._name]):
+            return AutoScalingGroup.from_api(item, self._resolve)
+        raise InputError(f"This AWS account has no Auto Scaling group {self._name!r} in {self._client.region}.")
+
+    def is_refreshing(self) -> bool:
+        """The newest comes first, and only one can be under way."""
+        reply = self._call("read the instance refreshes of", "autoscaling:DescribeInstanceRefreshes")
+        return any(each["Status"] not in _ENDED_REFRESHES for each in reply["InstanceRefreshes"])
+
+    def launches(self) -> list[Launch]:
+        """The newest first."""
+        reply = self._call(
+            "read the activities of", "autoscaling:DescribeScalingActivities", MaxRecords=_MOST_ACTIVITIES
+        )
+        activities = sorted(reply["Activities"], key=lambda each: each["StartTime"], reverse=True)
+        return [Launch.from_api(each) for each in activities if each["Description"].startswith("Launching")]
+
+    def tag(self, tags: Mapping[str, str]) -> None:
+        for keys in _chunks(list(tags), _MOST_TAGS):
+            each = [{**self._tag(key), "Value": tags[key], "PropagateAtLaunch": False} for key in keys]
+            self._client.call(f"tag group {self._name}", "autoscaling:CreateOrUpdateTags", Tags=each)
+
+    def untag(self, keys: Sequence[str]) -> None:
+        for some in _chunks(keys, _MOST_TAGS):
+            self._client.call(f"untag group {self._name}", "autoscaling:DeleteTags", Tags=list(map(self._tag, some)))
+
+    def suspend(self, processes: Collection[str]) -> None:
+        self._switch("suspend", "autoscaling:SuspendProcesses", processes)
+
+    def resume(self, processes: Collection[str]) -> None:
+        self._switch("resume", "autoscaling:ResumeProcesses", processes)
+
+    def resize(self, sizes: Sizes, lowers_capacity: bool = False) -> None:
+        """AWS raises the capacity to MinSize by itself. To name it might undo a scaling policy's rise."""
+        capacity = {"DesiredCapacity": sizes.desired} if lowers_capacity else {}
+        self._call("resize", "autoscaling:UpdateAutoScalingGroup", MinSize=sizes.min, MaxSize=sizes.max, **capacity)
+
+    def terminate_once(self, instance_id: str, shrinks: bool) -> None:
+        self._client.call_once(
+            f"terminate {instance_id} of group {self._name}",
+            "autoscaling:TerminateInstanceInAutoScalingGroup",
+            InstanceId=instance_id,
+            ShouldDecrementDesiredCapacity=shrinks,
+        )
+
+    def _switch(self, verb: str, operation: str, processes: Collection[str]) -> None:
+        if names := sorted(processes):  # To AWS, none means all.
+            self._call(f"{verb} {listing(names)} of", operation, ScalingProcesses=names)
+
+    def _call(self, action: str, operation: str, **arguments: object) -> Json:
+        return self._client.call(
+            f"{action} group {self._name}", operation, AutoScalingGroupName=self._name, **arguments
+        )
+
+    def _tag(self, key: str) -> Json:
+        return {"ResourceId": self._name, "ResourceType": "auto-scaling-group", "Key": key}
+
+    def _resolve(self, template: Json) -> str:
+        """$Latest and $Default are asked for once, so that they do not move during a task."""
+        key = template_id, version = template["LaunchTemplateId"], template.get("Version") or "$Default"
+        if version.startswith("$") and key not in self._versions:
+            action = f"read the launch template {template_id}"
+            reply = self._client.call(action, "ec2:DescribeLaunchTemplates", LaunchTemplateIds=[template_id])
+            self._versions[key] = reply["LaunchTemplates"][0][f"{version[1:].capitalize()}VersionNumber"]
+        return f"{template_id} {self._versions.get(key, version)}"
+
+
+def _chunks(items: Sequence[str], most: int) -> Iterator[list[str]]:
+    return (list(items[start : start + most]) for start in range(0, len(items), most))

@@ -1,0 +1,167 @@
+"""The one door to AWS: sessions, paging, retries until a deadline, and errors."""
+
+from __future__ import annotations
+
+import functools
+import importlib.util
+import re
+import time
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from .._door import Door
+from .._errors import InputError, MissingPackage, NoderollError, one_line
+from .._progress import Progress
+from .._secrets import MASK
+from .._values import parse_bool
+from .connection import ARGUMENT_SPEC, resolve_options
+
+Json = dict[str, Any]
+
+_PASSING_CODES = {
+    *("Throttling", "ThrottlingException", "RequestLimitExceeded"),
+    *("ScalingActivityInProgress", "ResourceContention", "ResourceInUse"),
+}
+_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.2, 5
+# An endpoint that has never answered is more likely a wrong address than an outage.
+_FIRST_CONTACT_SECONDS = 30
+_SIGNED_TOKEN = re.compile(r"(x-amz-security-token:\s*)\S+", re.IGNORECASE)
+_TIMEOUTS = {"connect_timeout": 10, "read_timeout": 30}
+
+
+class AwsError(NoderollError):
+    def __init__(self, message: str, may_pass: bool = False) -> None:
+        # A complaint about a signature repeats the session token.
+        super().__init__(_SIGNED_TOKEN.sub(rf"\g<1>{MASK}", message))
+        self.may_pass = may_pass
+
+
+def pauses() -> Iterator[float]:
+    """Between tries, and between looks at something that is awaited."""
+    pause = _FIRST_PAUSE_SECONDS
+    while True:
+        yield pause
+        pause = min(1.5 * pause, _LONGEST_PAUSE_SECONDS)
+
+
+class Client:
+    def __init__(self, options: Mapping[str, Any], progress: Progress) -> None:
+        self.has_written = self.is_known_good = False
+        self.progress = progress
+        self._options = options
+        self._services: dict[str, Any] = {}
+        self._deadline = 0.0
+
+    def close(self) -> None:
+        for service in self._services.values():
+            service.close()
+
+    def allow(self, seconds: float) -> None:
+        """Set the deadline of waits, and up to which outages and throttling are ridden out."""
+        self._deadline = time.monotonic() + seconds
+
+    @property
+    def time_left(self) -> float:
+        return max(0, self._deadline - time.monotonic())
+
+    @property
+    def region(self) -> str:
+        if not self._session.region_name:
+            raise InputError("No AWS region is set. Set region, or AWS_REGION.")
+        return str(self._session.region_name)
+
+    def items(self, action: str, operation: str, key: str, **arguments: Any) -> Iterator[Json]:
+        """A page may be short, or empty, and still not be the last."""
+        token: Json = {}
+        while True:
+            page = self.call(action, operation, **arguments, **token)
+            yield from page[key]
+            if not page.get("NextToken"):
+                return
+            token = {"NextToken": page["NextToken"]}
+
+    def call(self, action: str, operation: str, **arguments: Any) -> Json:
+        """For what is safe to repeat. `operation` is named as in IAM, and `action` in the operator's words."""
+        started, status, waits = time.monotonic(), self.progress.status, pauses()
+        while True:
+            try:
+                reply = self.call_once(action, operation, **arguments)
+            except AwsError as error:
+                hopeless = not self.is_known_good and time.monotonic() - started > _FIRST_CONTACT_SECONDS
+                if hopeless or not error.may_pass or not self.time_left:
+                    raise
+                self.progress.status = f"Waiting for AWS. {error}"
+                time.sleep(min(next(waits), self.time_left))
+            else:
+                self.progress.status = status
+                return reply
+
+    def call_once(self, action: str, operation: str, **arguments: Any) -> Json:
+        name, _, method = operation.partition(":")
+        service = self._service(name)
+        from botocore import exceptions, parsers, xform_name
+
+        try:
+            reply: Json = getattr(service, xform_name(method))(**arguments)
+        except exceptions.ClientError as error:
+            self.is_known_good = True
+            code, words = (error.response["Error"].get(key, "") for key in ("Code", "Message"))
+            may_pass = code in _PASSING_CODES or error.response["ResponseMetadata"]["HTTPStatusCode"] >= 500
+            way_out = f" Allow {operation} in IAM." * code.startswith(("AccessDenied", "UnauthorizedOperation"))
+            raise AwsError(f"Cannot {action}: {one_line(words)} ({code}).{way_out}", may_pass) from None
+        except (exceptions.BotoCoreError, parsers.ResponseParserError) as error:
+            is_network = isinstance(error, (exceptions.ConnectionError, exceptions.HTTPClientError))
+            may_pass = is_network and not isinstance(error, exceptions.SSLError)
+            raise AwsError(f"Cannot {action}: {one_line(error)}.", may_pass) from None
+        self.is_known_good = True
+        self.has_written |= not method.startswith("Describe")
+        return reply
+
+    @functools.cached_property
+    def _session(self) -> Any:
+        # Imported late: it takes a fifth of a second, and most rolls never call AWS.
+        try:
+            import boto3
+            from botocore.exceptions import BotoCoreError
+        except ImportError:
+            raise MissingPackage("boto3") from None
+        try:
+            return boto3.Session(
+                aws_access_key_id=self._options.get("access_key"),
+                aws_secret_access_key=self._options.get("secret_key"),
+                aws_session_token=self._options.get("session_token"),
+                region_name=self._options.get("region"),
+                profile_name=self._options.get("profile"),
+            )
+        except BotoCoreError as error:
+            raise InputError(f"Cannot connect to AWS: {one_line(error)}.") from None
+
+    def _service(self, name: str) -> Any:
+        if name not in self._services:
+            options, region = self._options, self.region
+            from botocore.config import Config
+            from botocore.exceptions import BotoCoreError, ClientError
+
+            verify = parse_bool(options.get("validate_certs", True)) and options.get("aws_ca_bundle")
+            try:
+                if not self._session.get_credentials():
+                    raise InputError(
+                        "No AWS credentials were found. Set AWS_PROFILE, or the variables of an access key."
+                    )
+                # botocore would send a termination again after a lost reply, so all retries are our own.
+                config = Config(**{**_TIMEOUTS, **options.get("aws_config", {}), "retries": {"total_max_attempts": 1}})
+                self._services[name] = self._session.client(
+                    name, region, endpoint_url=options.get("endpoint_url"), verify=verify, config=config
+                )
+            except (BotoCoreError, ClientError, TypeError, ValueError) as error:
+                raise InputError(f"Cannot connect to AWS: {one_line(error)}.") from None
+        return self._services[name]
+
+
+AWS = Door(
+    ARGUMENT_SPEC,
+    resolve_options,
+    Client,
+    is_installed=bool(importlib.util.find_spec("boto3")),
+    defaults_groups=("group/amazon.aws.aws", "group/noderoll.core.aws"),
+)

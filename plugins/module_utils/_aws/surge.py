@@ -1,0 +1,199 @@
+"""The writes to one group. Each records its intent, acts, and then waits until AWS's reads show it."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Callable
+
+from .._cloud import Terms
+from .._errors import NoderollError, counted, listing, one_line
+from . import rules
+from .api import GroupApi
+from .client import AwsError, Client, pauses
+from .objects import Sizes
+from .state import STATE_TAG, State, member_keys, member_tags, original_instances, read_state
+
+# How long reads get to show a termination whose call failed, before it is taken not to have happened.
+_DOUBT_SECONDS = 3
+_MOST_FAILED_LAUNCHES = 3  # AWS may try another zone or instance type after the first.
+
+
+class Surge:
+    def __init__(self, client: Client, name: str, terms: Terms) -> None:
+        self.terms = terms
+        self._client, self._name, self._api = client, name, GroupApi(client, name)
+        self._earlier_launches: set[str] | None = None
+        self.look()
+
+    def look(self) -> None:
+        self.group = self._api.read()
+        stored = read_state(self.group)
+        self.is_open, self.state = bool(stored), stored or State.beginning(self.group, self.terms.owner)
+
+    @property
+    def extras(self) -> int:
+        return max(0, len(self.group.live) - self.state.original.desired)
+
+    @property
+    def new_instances(self) -> list[str]:
+        originals = set(original_instances(self.group))
+        return [each.id for each in self.group.live if each.id not in originals]
+
+    @property
+    def processes_to_suspend(self) -> set[str]:
+        wanted = {*[rules.REBALANCE] * self.terms.resizes, *(rules.HEALTH if self.terms.protects else ())}
+        return wanted - self.group.suspended
+
+    def refusal(self) -> str:
+        return rules.refusal(self.group, self.state if self.is_open else None, self.terms, self._api.is_refreshing())
+
+    def require_rollable(self) -> None:
+        if why := self.refusal():
+            raise NoderollError(f"Group {self._name} {why}.")
+
+    def sizes_for(self, size: int) -> Sizes:
+        """A MinSize that high keeps scaling policies and the cluster autoscaler from undoing the surge."""
+        now, most = self.group.sizes, self.state.original.max
+        if size <= now.desired:
+            return now
+        if size > most and not self.terms.exceeds_max_size:
+            raise NoderollError(
+                f"Group {self._name} would need {size} instances, and its MaxSize is {most}. "
+                "Surge by less, or set exceed_max_size=true."
+            )
+        return Sizes(size, size, max(size, now.max))
+
+    def open(self) -> None:
+        self.require_rollable()
+        if not self.is_open:
+            self._api.untag(member_keys(self.group))  # Of an opening that was cut off.
+            self._api.tag(member_tags([each.id for each in self.group.live]))
+        self._suspend(self.processes_to_suspend)
+        self._resume({rules.LAUNCH})  # After a cancellation that was cut off.
+
+    def grow(self, size: int) -> None:
+        if (sizes := self.sizes_for(size)) != self.group.sizes:
+            self.launch_failure()  # So that it knows which launches are from before.
+            self._resize(sizes)
+
+    def retire(self, instance_id: str) -> None:
+        """The call has no idempotency token. So it is sent once, and again only if reads show that it did nothing."""
+        while self.group.holds(instance_id):
+            now = self.group.sizes
+            is_live = any(each.id == instance_id for each in self.group.live)
+            if shrinks := is_live and now.desired > self.state.original.desired:
+                # At that MinSize, AWS itself refuses to shrink the group twice.
+                after = Sizes(now.desired - 1, now.desired - 1, now.max)
+                self._store(replace(self.state, next=after))
+                self._api.resize(after)
+            try:
+                self._api.terminate_once(instance_id, shrinks)
+            except AwsError as error:
+                self._client.progress.status = f"Waiting for AWS. {error}"
+                if self._comes_true(lambda: not self.group.holds(instance_id), _DOUBT_SECONDS):
+                    self._client.has_written = True
+                elif not error.may_pass or not self._client.time_left:
+                    raise
+            else:
+                self.wait(lambda: not self.group.holds(instance_id), f"{instance_id} to be terminating")
+        if self.is_open:
+            self._store(self.state)
+
+    def cancel_unfilled(self) -> None:
+        """With Launch running, an instance could arrive between our look and our write, and AWS would pick a victim."""
+
+        def size() -> int:
+            return max(self.state.original.desired, len(self.group.live))
+
+        if self.group.sizes.desired > size():
+            self._suspend({rules.LAUNCH} - self.group.suspended)
+            self.wait(self._launches_have_settled, "the launches that are under way")
+            if self.group.sizes.desired > size():
+                self._resize(Sizes(size(), size(), self.group.sizes.max), lowers_capacity=True)
+        self._resume({rules.LAUNCH})
+
+    def require_no_extras(self) -> None:
+        if self.is_open and self.extras:
+            raise NoderollError(
+                f"Group {self._name} has {counted(self.extras, 'instance')} more than its original "
+                f"{self.state.original.desired}, and to shrink it would let AWS pick which go. Drain and retire "
+                f"that many first. The new ones are {listing(self.new_instances, 100) or '(none)'}."
+            )
+
+    def close(self, keeping: Collection[str] = ()) -> list[str]:
+        """The processes in `keeping` stay suspended. Return what the operator should know."""
+        if not self.is_open:
+            return []
+        self.cancel_unfilled()
+        self.require_no_extras()
+        now, original = self.group.sizes, self.state.original
+        if (now.min, now.max) != (original.min, original.max):
+            self._resize(original._replace(desired=max(now.desired, original.min)))
+        state = self.state
+        self._api.resume(set(state.suspended) & self.group.suspended - set(keeping))
+        self._api.untag(member_keys(self.group))
+        self._api.untag([STATE_TAG])
+        self.wait(lambda: not self.is_open, "our tags to go")
+        return [f"Someone else resized group {self._name} meanwhile, so it is left at {state.original}."] * state.edited
+
+    def launch_failure(self) -> str:
+        """AWS accepts any size, and tells of a launch that failed only in the group's activities."""
+        launches = self._api.launches()
+        if self._earlier_launches is None:
+            self._earlier_launches = {each.id for each in launches if each.is_over}
+        newest = launches[:_MOST_FAILED_LAUNCHES]
+        words = f"AWS says: {one_line(newest[0].failure)}" if newest and newest[0].failure else ""
+        if (
+            sum(bool(each.failure) and each.id not in self._earlier_launches for each in newest)
+            == _MOST_FAILED_LAUNCHES
+        ):
+            raise NoderollError(f"Group {self._name} cannot launch an instance. {words}.")
+        return words
+
+    def wait(self, condition: Callable[[], bool], what: str, why_not: Callable[[], str] = str) -> None:
+        self.look()
+        waits = pauses()
+        while not condition():
+            cause = f" {words}." if (words := why_not()) else ""
+            if not self._client.time_left:
+                raise NoderollError(f"Group {self._name} ran out of time, waiting for {what}.{cause}")
+            self._client.progress.status = f"Group {self._name}: waiting for {what}.{cause}"
+            time.sleep(min(next(waits), self._client.time_left))
+            self.look()
+        self._client.progress.status = ""
+
+    def _comes_true(self, condition: Callable[[], bool], seconds: float) -> bool:
+        until, waits = time.monotonic() + seconds, pauses()
+        while not condition() and time.monotonic() < until:
+            time.sleep(next(waits))
+            self.look()
+        return condition()
+
+    def _launches_have_settled(self) -> bool:
+        under_way = [each for each in self._api.launches() if not each.is_over]
+        self.look()
+        return all(any(instance.id in each.description for instance in self.group.instances) for each in under_way)
+
+    def _resize(self, sizes: Sizes, lowers_capacity: bool = False) -> None:
+        self._store(replace(self.state, next=sizes))
+        self._api.resize(sizes, lowers_capacity)
+        self.wait(lambda: (self.group.sizes.min, self.group.sizes.max) == (sizes.min, sizes.max), "its new sizes")
+        self._store(self.state)
+
+    def _suspend(self, processes: set[str]) -> None:
+        self._store(replace(self.state, suspended=tuple(sorted({*self.state.suspended, *processes}))))
+        if processes:
+            self._api.suspend(processes)
+            self.wait(lambda: processes <= self.group.suspended, f"{listing(sorted(processes))} to be suspended")
+
+    def _resume(self, processes: set[str]) -> None:
+        if ours := processes & set(self.state.suspended):
+            self._api.resume(ours)
+            self._store(replace(self.state, suspended=tuple(sorted(set(self.state.suspended) - ours))))
+
+    def _store(self, state: State) -> None:
+        if self.group.tags.get(STATE_TAG) != (value := state.dump()):
+            self._api.tag({STATE_TAG: value})
+            self.wait(lambda: self.group.tags.get(STATE_TAG) == value, "our tag")

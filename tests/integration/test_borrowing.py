@@ -1,0 +1,130 @@
+"""Remediations in place, on nodes that are in Auto Scaling groups."""
+
+import pytest
+
+from tests.cloud.moto_server import REGION
+from tests.sandbox import manifests
+
+from .scenes import LOG, Gate, marked, nodes_of, record
+
+PROTECTED = {"HealthCheck", "ReplaceUnhealthy"}
+
+
+def test_a_surge_is_borrowed_for_the_roll_and_a_node_that_reboots_is_not_replaced(ansible, cluster, aws):
+    group = aws.add_group("workers", 2)
+    cluster.deploy(manifests.deployment("web", 4))
+    cluster.protect("web", minAvailable=3)
+    before, referee, gate = group.settings, cluster.referee(), Gate(ansible, group.originals[0].node)
+
+    run = ansible.start_roll(exec=gate.command, surge=1)
+    gate.wait_for_arrival()
+    group.originals[0].is_down = True
+
+    (borrowed,) = group.launched
+    assert (aws.fouls(), len(cluster.pods("web", borrowed.node)) > 0) == ([], True)
+
+    group.originals[0].is_down = False
+    gate.open()
+
+    assert (run.wait().status, ansible.lines(), group.terminated) == (0, nodes_of(group.originals), [borrowed])
+    assert (group.settings, referee.catch_up().fewest_ready["web"], marked(cluster)) == (before, 3, [])
+    assert sorted(cluster.nodes()) == cluster.labelled("noderoll/done") == nodes_of(group.originals)
+
+
+def test_without_surge_the_group_is_protected_if_it_can_be_and_otherwise_there_is_a_warning(ansible, cluster, aws):
+    group = aws.add_group("workers", 2)
+    group.suspend("HealthCheck")
+    before, gate = group.settings, Gate(ansible, group.originals[0].node)
+
+    run = ansible.start_roll(exec=gate.command, approval="each")
+    gate.wait_for_arrival()
+
+    assert group.suspended == PROTECTED
+
+    gate.open()
+
+    assert (run.wait().status, record(cluster)["status"], group.settings) == (0, "paused", before)
+    assert ("UpdateAutoScalingGroup" in aws.writes, "WARNING" in run.output) == (False, False)
+
+    aws.writes.clear()
+    for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+        del ansible.environment[name]
+    unprotected = ansible.roll(exec=gate.command)
+
+    assert (unprotected.status, aws.writes) == (0, [])
+    assert (
+        "may be replaced by the health check of its group, and the roll cannot prevent that. No AWS" in unprotected.text
+    )
+
+
+@pytest.mark.sampled(0)
+def test_a_held_node_stays_protected_until_the_abort(ansible, cluster, aws):
+    group = aws.add_group("workers", 2)
+    before = group.settings
+
+    run = ansible.roll(exec="exit 11")
+
+    assert (run.status, group.suspended) == (2, PROTECTED)
+    assert f"Groups that still have our changes: {REGION}/workers" in run.output
+    assert (ansible.abort(release="all").status, group.settings) == (0, before)
+
+
+@pytest.mark.sampled(0)
+def test_an_instance_that_aws_holds_unhealthy_is_not_handed_to_it(ansible, cluster, aws):
+    group = aws.add_group("workers", 1)
+    gate = Gate(ansible, group.originals[0].node)
+    run = ansible.start_roll(exec=gate.command)
+    gate.wait_for_arrival()
+    group.originals[0].is_healthy = False
+    gate.open()
+
+    assert (run.wait().status, group.suspended) == (0, {"ReplaceUnhealthy"})
+    assert f"AWS holds {group.originals[0].id} to be unhealthy" in run.text
+
+
+@pytest.mark.sampled(0)
+def test_a_denied_protection_stops_the_roll_before_a_drain_and_can_be_turned_off(ansible, cluster, aws):
+    group = aws.add_group("workers", 1)
+    before = group.settings
+    aws.allowed.remove("autoscaling:SuspendProcesses")
+
+    run = ansible.roll(exec=LOG)
+
+    assert (run.status, ansible.lines(), group.settings) == (2, [], before)
+    assert "set protect_groups=false" in run.last_failure
+    assert (ansible.roll(exec=LOG, protect_groups=False).status, len(ansible.lines())) == (0, 1)
+
+
+# As in test_replace.py.
+WRITES = 15
+
+
+@pytest.mark.sampled(0)
+@pytest.mark.parametrize("number", range(1, WRITES + 2))
+def test_a_kill_after_any_write_never_gets_a_borrowed_node_remediated_or_kept(ansible, cluster, aws, number):
+    group = aws.add_group("workers", 1)
+    cluster.deploy(manifests.deployment("web", 2))
+    before = group.settings
+    aws.on_write = lambda *_: len(aws.writes) == number and ansible.runs[-1].kill()
+
+    if ansible.roll(exec=LOG, surge=1).status:
+        assert ansible.roll(exec=LOG, surge=1).status == 0
+    else:
+        assert (number, len(aws.writes)) == (WRITES + 1, WRITES)
+
+    assert (ansible.lines(), sorted(cluster.nodes())) == (nodes_of(group.originals),) * 2
+    assert (len(group.launched), group.terminated, group.settings, marked(cluster)) == (1, group.launched, before, [])
+
+
+@pytest.mark.sampled(0)
+@pytest.mark.parametrize("number", range(1, 11))
+def test_a_kill_after_any_write_of_an_abort_is_recovered_by_the_next(ansible, cluster, aws, number):
+    group = aws.add_group("workers", 1)
+    before, group.launch_error = group.settings, "No capacity"
+    assert ansible.roll(exec=LOG, surge=1).status == 2
+    aws.writes.clear()
+    aws.on_write = lambda *_: len(aws.writes) == number and ansible.runs[-1].kill()
+
+    assert [bool(ansible.abort().status) for _ in range(2)] == [True, False]
+
+    assert (group.settings, record(cluster)["groups"]) == (before, [])
