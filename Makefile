@@ -4,7 +4,7 @@ VENV := .tools/venv
 PEERS := .tools/peers
 RUN := PATH="$$PWD/$(VENV)/bin:$$PATH"
 
-.PHONY: test test-full quick lint demo sandbox bench clean
+.PHONY: test test-full quick lint demo demo-aws sandbox bench clean
 
 test:
 	$(MAKE) --jobs 2 lint .tools/kubernetes.ready .tools/hosts.ready
@@ -25,6 +25,9 @@ lint: $(VENV)/ready
 
 demo: .tools/kubernetes.ready
 	@$(RUN) python -m tests.sandbox demo
+
+demo-aws: .tools/kubernetes.ready
+	@$(RUN) python -m tests.sandbox demo-aws
 
 sandbox: .tools/kubernetes.ready
 	@$(RUN) python -m tests.sandbox serve

@@ -13,6 +13,8 @@ dependencies:
   ansible_runner:
     package_pip: ansible-runner>=2.4
   galaxy: project/collections/requirements.yml
+  python:
+    - boto3>=1.34  # Only for Auto Scaling groups.
   system:
     - openssh-clients
     - sshpass

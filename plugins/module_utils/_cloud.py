@@ -6,6 +6,12 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from ._errors import NoderollError
+
+
+class NoSuchGroup(NoderollError):
+    """It was deleted, or the credentials are another account's."""
+
 
 @dataclass(frozen=True)
 class Terms:

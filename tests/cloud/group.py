@@ -80,6 +80,10 @@ class Group:
         self.broken_versions |= set() if joins else {self.version}
         return self
 
+    def pin(self, version):
+        self.version = version
+        self.extra_fields["LaunchTemplate"] = {"LaunchTemplateId": self._template, "Version": str(version)}
+
     def tag(self, **tags):
         each = [
             {"ResourceId": self.name, "ResourceType": "auto-scaling-group", "Key": key, "Value": tags[key]}

@@ -96,7 +96,7 @@ def test_a_denied_protection_stops_the_roll_before_a_drain_and_can_be_turned_off
 
 
 # As in test_replace.py.
-WRITES = 15
+WRITES = 16
 
 
 @pytest.mark.sampled(0)
@@ -105,7 +105,7 @@ def test_a_kill_after_any_write_never_gets_a_borrowed_node_remediated_or_kept(an
     group = aws.add_group("workers", 1)
     cluster.deploy(manifests.deployment("web", 2))
     before = group.settings
-    aws.on_write = lambda *_: len(aws.writes) == number and ansible.runs[-1].kill()
+    aws.on_write = lambda *_: len(aws.writes) == number <= WRITES and ansible.runs[-1].kill()
 
     if ansible.roll(exec=LOG, surge=1).status:
         assert ansible.roll(exec=LOG, surge=1).status == 0

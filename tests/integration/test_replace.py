@@ -123,6 +123,31 @@ def test_without_surge_one_node_proves_the_version_and_a_rerun_takes_no_second(a
 
 
 @pytest.mark.sampled(0)
+def test_the_earlier_version_rolls_a_replacement_back(ansible, cluster, aws):
+    group = aws.add_group("workers", 2).publish()
+    before = group.settings
+    assert (ansible.roll(remediation="replace", max_nodes=1).status, ansible.abort().status) == (0, 0)
+    group.pin(1)
+
+    assert (ansible.roll(remediation="replace").status, len(group.terminated), group.version) == (0, 2, 1)
+
+    assert_replaced(cluster, group, before)
+
+
+@pytest.mark.sampled(0)
+def test_abort_forgets_a_group_that_has_been_deleted(ansible, cluster, aws):
+    aws.add_group("workers", 1).publish()
+    assert ansible.roll(remediation="replace", approval="surge").status == 0
+    with aws.lock:
+        aws.groups.pop("workers").delete()
+
+    run = ansible.abort()
+
+    assert (run.status, record(cluster)["groups"], marked(cluster)) == (0, [], [])
+    assert "has no Auto Scaling group 'workers'" in run.output
+
+
+@pytest.mark.sampled(0)
 def test_a_launch_that_fails_is_told_and_abort_cancels_it(ansible, cluster, aws):
     group = aws.add_group("workers", 2).publish()
     before, group.launch_error = group.settings, "You have requested more vCPU capacity than your limit allows"
@@ -290,7 +315,7 @@ def test_a_termination_that_is_denied_is_finished_by_the_next_run(ansible, clust
 
 
 # A roll of two nodes makes this many writes to AWS. The last of the cases has no kill, and checks that.
-WRITES = 25
+WRITES = 23
 
 
 @pytest.mark.sampled(1)
@@ -299,7 +324,7 @@ def test_a_kill_after_any_write_to_aws_is_recovered_by_the_same_command(ansible,
     group = aws.add_group("workers", 2).publish()
     add_pods(cluster, 2)
     before, referee = group.settings, cluster.referee()
-    aws.on_write = lambda *_: len(aws.writes) == number and ansible.runs[-1].kill()
+    aws.on_write = lambda *_: len(aws.writes) == number <= WRITES and ansible.runs[-1].kill()
 
     if ansible.roll(remediation="replace").status:
         assert ansible.roll(remediation="replace").status == 0

@@ -1,4 +1,4 @@
-"""`make demo` and `make sandbox`."""
+"""`make demo`, `make demo-aws` and `make sandbox`."""
 
 import argparse
 import contextlib
@@ -6,6 +6,9 @@ import shlex
 import signal
 import subprocess
 import sys
+
+from tests.cloud.front import Aws
+from tests.cloud.moto_server import running_moto
 
 from . import manifests
 from .binaries import BIN, ROOT
@@ -16,37 +19,65 @@ COMMAND = ["ansible-playbook", "roll-nodes.yml", "-e", "batch=20%", "-e", "remed
 
 
 def populate(cluster):
-    cluster.add_nodes(10)
     cluster.deploy(manifests.daemon_set("agent"))
     cluster.deploy(manifests.stateful_set("db", 3))
     cluster.deploy(manifests.deployment("web", 20))
     cluster.protect("web", minAvailable=18)
     print(
-        "10 nodes run Deployment web (20 pods, behind a budget that wants 18), "
+        f"{len(cluster.nodes())} nodes run Deployment web (20 pods, behind a budget that wants 18), "
         "StatefulSet db (3 pods, no budget) and DaemonSet agent.",
         flush=True,
     )
 
 
-def demo(cluster):
-    environment = isolated_environment(cluster.plane.folder, cluster.plane.kubeconfig())
+def show_roll(cluster, command, column, findings, **variables):
+    """`findings` is given the referee, and returns what else to say."""
+    environment = {**isolated_environment(cluster.plane.folder, cluster.plane.kubeconfig()), **variables}
 
     def show(*command):
         print(f"\n$ {shlex.join(command)}", flush=True)
         return subprocess.run(command, cwd=ROOT, env=environment, stdin=subprocess.DEVNULL).returncode
 
+    populate(cluster)
     referee = cluster.referee()
     report = ROOT / ".tools" / "demo.json"
-    status = show(*COMMAND, "-e", f"report={report.relative_to(ROOT)}")
+    status = show(*command, "-e", f"report={report.relative_to(ROOT)}")
     referee.catch_up()
-    show("kubectl", "get", "nodes", "--label-columns", "noderoll/done")
-    print(f"\nMost nodes out at once: {referee.most_out} of 10")
+    show("kubectl", "get", "nodes", "--label-columns", column)
+    print(f"\n{findings(referee)}")
     print(f"Fewest Ready pods: web {referee.fewest_ready['web']} of 20, db {referee.fewest_ready['db']} of 3")
     print(f"\nOpen the report in a browser: {report.with_suffix('.html')}")
     return status
 
 
+def demo(cluster):
+    cluster.add_nodes(10)
+    return show_roll(
+        cluster, COMMAND, "noderoll/done", lambda referee: f"Most nodes out at once: {referee.most_out} of 10"
+    )
+
+
+def demo_aws(cluster):
+    with running_moto() as moto, contextlib.closing(Aws(moto, cluster)) as aws:
+        group = aws.add_group("workers", 6, zones="abc").publish()
+        print("A simulated Auto Scaling group has 6 instances in 3 zones, and a new version of its launch template.")
+
+        def findings(_referee):
+            sizes, suspended, tags = group.settings
+            return (
+                f"Template versions: {group.versions}. Instances at most: {group.most_desired}. "
+                f"Nodes at least: {group.fewest_nodes}.\n"
+                f"Min, desired and max: {sizes}. Processes suspended: {len(suspended)}. Tags: {len(tags)}.\n"
+                f"Terminations with pods, or of AWS's own choice: {len(aws.fouls())}"
+            )
+
+        command = [*COMMAND[:2], "-e", "batch=2", "-e", "remediation=replace"]
+        return show_roll(cluster, command, "topology.kubernetes.io/zone", findings, **aws.environment)
+
+
 def serve(cluster):
+    cluster.add_nodes(10)
+    populate(cluster)
     tools = shlex.quote(f"{ROOT / '.tools/venv/bin'}:{BIN}")
     print(
         "\nIn another terminal, in this folder:\n\n"
@@ -61,14 +92,13 @@ def serve(cluster):
 
 
 def main():
-    commands = {"demo": demo, "serve": serve}
+    commands = {"demo": demo, "demo-aws": demo_aws, "serve": serve}
     parser = argparse.ArgumentParser(prog="python -m tests.sandbox")
     parser.add_argument("command", choices=commands)
     command = commands[parser.parse_args().command]
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     print("Starting a Kubernetes control plane on loopback.", flush=True)
     with running_cluster(pod_delay=1) as cluster:
-        populate(cluster)
         return command(cluster)
 
 

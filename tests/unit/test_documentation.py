@@ -35,18 +35,30 @@ def outline(options, children):
 @pytest.mark.parametrize("name", MODULES)
 def test_a_modules_page_matches_its_argument_spec(name):
     module = importlib.import_module(f"ansible_collections.noderoll.core.plugins.modules.{name}")
-    documented = {
-        **yaml.safe_load(ModuleDocFragment.DOCUMENTATION)["options"],
-        **yaml.safe_load(module.DOCUMENTATION)["options"],
-    }
+    page = yaml.safe_load(module.DOCUMENTATION)
+    shared = (
+        yaml.safe_load(ModuleDocFragment.DOCUMENTATION)["options"] if "extends_documentation_fragment" in page else {}
+    )
+    documented = {**shared, **page["options"]}
 
     assert outline(documented, "suboptions") == outline(module.OPERATION.argument_spec, "options")
     for example in yaml.safe_load(module.EXAMPLES):
         assert example.get(f"noderoll.core.{name}", {}).keys() <= documented.keys()
 
 
-def test_each_module_is_in_the_action_group():
-    assert sorted(yaml.safe_load((ROOT / "meta/runtime.yml").read_text())["action_groups"]["k8s"]) == MODULES
+def test_each_module_is_in_an_action_group():
+    groups = yaml.safe_load((ROOT / "meta/runtime.yml").read_text())["action_groups"]
+
+    assert (sorted(groups["k8s"] + groups["aws"]), groups["aws"]) == (MODULES, ["asg_surge"])
+
+
+def test_the_iam_policy_allows_each_call_and_no_other():
+    source = "".join(file.read_text() for file in (ROOT / "plugins").rglob("*.py"))
+    statements = json.loads((ROOT / "examples/iam-policy.json").read_text())["Statement"]
+
+    assert {action for each in statements for action in each["Action"]} == set(
+        re.findall(r'"((?:autoscaling|ec2):\w+)"', source)
+    )
 
 
 @pytest.mark.parametrize(("role", "defaults"), [("rolling_node_update", DEFAULTS), ("os_patch", policy.DEFAULTS)])
@@ -92,6 +104,6 @@ def test_each_choice_in_the_survey_is_a_value_of_its_setting():
             if name.startswith(policy.PREFIX):
                 policy.parse_policy({name.removeprefix(policy.PREFIX): answer}, ["patch"])
             else:
-                parse_settings({"roll_id": "any", name: answer})
-            assert name != "remediation" or answer in policy.REMEDIATIONS
+                parse_settings({"roll_id": "any", "remediation": "replace", name: answer})
+            assert name != "remediation" or answer in (*policy.REMEDIATIONS, "replace")
         assert name.startswith(policy.PREFIX) or name in DEFAULTS.keys() - LONG_ONLY

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from .._errors import InputError, listing
+from .._cloud import NoSuchGroup
+from .._errors import listing
 from .client import Client, Json
 from .objects import AutoScalingGroup, Launch, Sizes
 
@@ -27,11 +28,11 @@ class GroupApi:
         self._client, self._name = client, name
         self._versions: dict[tuple[str, str], int] = {}
 
-    def read(self) -> AutoScalingGroup:
+    def read(self, finds_outdated: bool) -> AutoScalingGroup:
         action, operation = f"read group {self._name}", "autoscaling:DescribeAutoScalingGroups"
         for item in self._client.items(action, operation, "AutoScalingGroups", AutoScalingGroupNames=[self._name]):
-            return AutoScalingGroup.from_api(item, self._resolve)
-        raise InputError(f"This AWS account has no Auto Scaling group {self._name!r} in {self._client.region}.")
+            return AutoScalingGroup.from_api(item, self._resolve if finds_outdated else lambda _template: "")
+        raise NoSuchGroup(f"This AWS account has no Auto Scaling group {self._name!r} in {self._client.region}.")
 
     def is_refreshing(self) -> bool:
         """The newest comes first, and only one can be under way."""

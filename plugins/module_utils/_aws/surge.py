@@ -28,7 +28,7 @@ class Surge:
         self.look()
 
     def look(self) -> None:
-        self.group = self._api.read()
+        self.group = self._api.read(finds_outdated=self.terms.resizes)
         stored = read_state(self.group)
         self.is_open, self.state = bool(stored), stored or State.beginning(self.group, self.terms.owner)
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Callable
 
-from .._cloud import Cloud
+from .._cloud import Cloud, NoSuchGroup
 from .._errors import counted, listing
 from .._kube.objects import Json, Node
 from .._kube.resources import NODES
@@ -87,7 +87,11 @@ class Capacity:
     def undo(self, name: str) -> Json:
         """For an abort. It waits for no new machine, and for no gate."""
         notes = []
-        lost = self._cloud.read(name).lost
+        try:
+            lost = self._cloud.read(name).lost
+        except NoSuchGroup as error:
+            self._forget(name)
+            return {"is_closed": True, "notes": [f"{error} The roll forgets it."], "lost": []}
         self._cloud.cancel_unfilled(name)
         while spares := (crew := self._crews([name])[0]).spares(1):
             self._marker.confirm_lock()
@@ -112,12 +116,15 @@ class Capacity:
             if marks.phase_of(node) is Phase.JOINED:
                 self._marker.edit(node.name, _unshielded)
         warnings = self._cloud.close(group.name)
-        self._edit(lambda record: replace(record, groups=[each for each in record.groups if each != group.name]))
+        self._forget(group.name)
         return {
             "is_closed": True,
             "notes": [f"Group {group.name} is restored, at its size of {group.original_size}."],
             "cautions": warnings,
         }
+
+    def _forget(self, name: str) -> None:
+        self._edit(lambda record: replace(record, groups=[each for each in record.groups if each != name]))
 
     def _await(self, names: Sequence[str]) -> bool:
         return Newcomers(self._marker, self._progress, self._cloud).wait(names)["has_waited"]

@@ -40,7 +40,7 @@ class Record:
     started: str = ""
     newest_node: int = 0  # When it was created. Later ones are not in the roll.
     total: int = 0
-    done: int = 0  # When the last run closed.
+    done: int = 0  # When the last run closed, or a node was replaced.
     # Nodes that ended without success. Their remediation may have changed what they were selected by.
     troubled: list[str] = field(default_factory=list)
     bastions: list[str] = field(default_factory=list)  # Those that are done. They have no Node to label.

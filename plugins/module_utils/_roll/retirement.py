@@ -93,7 +93,12 @@ class Retirement:
                 self._marker.journal.note(name, DONE, f"Its machine {machine} was terminated, and its Node deleted.")
                 if replaces:
                     self._report.verdicts[name] = _REPLACED
-                    self._store.edit(lambda record: record and replace(record, done=record.done + 1))
+                    self._count_one_done()
+
+    def _count_one_done(self) -> None:
+        """No label is left to count. The sum is made first, so that a lost reply does not add twice."""
+        done = self._store.require().done + 1
+        self._store.edit(lambda record: record and replace(record, done=done))
 
     def _empty(self, names: Sequence[str], is_gated: bool) -> None:
         """Even a node that was drained, because time has passed since."""

@@ -46,7 +46,8 @@ def catch_up(stage: Stage, run: Run) -> None:
         run.has_finished_retiring = True
         stage.say(f"Finishing the retirement of {listing(run.plan.doomed)}.")
         take_report(stage, run, ask(stage, run, "finish_retiring", terminates=True))
-    if (names := _due(run)) and run.settings.terms.resizes and not run.tally.ending:
+    names = [name for name in _due(run) if name in run.plan.groups and run.plan.groups[name].surge == 0]
+    if names and run.settings.terms.replaces and not run.tally.ending:
         ask(stage, run, "await_newcomers", groups=names)
 
 
