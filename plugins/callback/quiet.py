@@ -103,7 +103,7 @@ class CallbackModule(default.CallbackModule):  # type: ignore[misc]
             self._handle_warnings(fields)
             message = str(fields["msg"]).strip()
             if task.action == "ansible.builtin.fail":  # The roll has told the rest.
-                message = f"failed: [{host.name}] {message.splitlines()[0]}"
+                message = f"failed: [{host.name}] {message.splitlines()[0].rstrip(':')}"
             self._display.display(message, color=constants.COLOR_ERROR, stderr=self.get_option("display_failed_stderr"))
 
     def v2_playbook_on_stats(self, stats: Any) -> None:

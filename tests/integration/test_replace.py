@@ -106,13 +106,15 @@ def test_without_surge_one_node_proves_the_version_and_a_rerun_takes_no_second(a
     before, roll = group.settings, {"remediation": "replace", "surge": 0, "batch": 2}
 
     runs = [ansible.roll(**roll, health_timeout=2), ansible.roll(**roll, health_timeout=2)]
-    aborted, again = ansible.abort(), ansible.roll(**roll, health_timeout=2)
+    aborted, again = ansible.abort(), ansible.roll(**roll, health_timeout=2, report="report.json")
 
     (first,), (dud,) = group.terminated, group.launched
     assert [run.status for run in (*runs, aborted, again)] == [2, 2, 0, 2]
     assert f"gone for good: {first.id}" in aborted.output
     assert "It has replaced 1 node, which an abort cannot undo" in aborted.output
     assert f"never became Nodes, and are left alone: {dud.id}" in again.text
+    assert ansible.report()["groups"][f"{REGION}/workers"]["strangers"] == [dud.id]
+    assert f"<p>{dud.id}</p>" in "".join(ansible.lines("report.html"))
 
     assert ansible.abort().status == 0
     group.publish()
