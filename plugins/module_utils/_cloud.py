@@ -45,6 +45,11 @@ class Group:
     crowded_zone: str = ""  # Where the cloud would end a machine of its own choice, were the group closed now.
     lost: Sequence[str] = ()  # The original machines that have gone.
 
+    @property
+    def extras(self) -> int:
+        """A machine beyond `size` is the cloud's to end, not ours."""
+        return max(0, min(len(self.machines), self.size) - self.original_size)
+
     def machine(self, machine_id: str) -> Machine | None:
         return next((each for each in self.machines if each.id == machine_id), None)
 

@@ -123,7 +123,7 @@ def test_lost_replies_throttling_and_late_reads_never_cost_a_second_instance(ans
     group = aws.add_group("workers", 3)
     before, aws.lag = group.settings, 1
     to_come = [
-        aws.fail_first(TERMINATE, "drop", Refusal("ScalingActivityInProgress", "Wait")),
+        aws.fail_first(TERMINATE, Refusal("ScalingActivityInProgress", "Wait"), "drop"),
         aws.fail_first("UpdateAutoScalingGroup", "drop", Refusal("ResourceContention", "Wait")),
         aws.fail_first("CreateOrUpdateTags", Refusal("Throttling", "Rate exceeded"), "drop"),
     ]
@@ -167,6 +167,17 @@ def test_sizes_that_someone_else_changed_are_kept(ansible, aws):
 
     assert group.settings == ((1, 4, 9), [], {})
     assert "Someone else resized group workers meanwhile" in run.text
+
+
+@pytest.mark.sampled(0)
+def test_a_group_of_none_can_surge_and_lists_that_were_left_behind_are_removed(ansible, aws):
+    group = aws.add_group("workers", 0)
+    group.min = 0
+    group.tag(**{"noderoll/original-30": GONE})
+
+    tidied, _, again = ansible.tasks(ABSENT, surge(surge=1), surge(surge=1)).results
+
+    assert (tidied["changed"], again["original_instances"], again["new_instances"]) == (True, [], ids(group.launched))
 
 
 @pytest.mark.sampled(0)

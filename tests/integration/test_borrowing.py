@@ -58,7 +58,7 @@ def test_without_surge_the_group_is_protected_if_it_can_be_and_otherwise_there_i
 
 
 @pytest.mark.sampled(0)
-def test_a_held_node_stays_protected_until_the_abort(ansible, cluster, aws):
+def test_a_held_node_stays_protected_until_an_abort_releases_it(ansible, cluster, aws):
     group = aws.add_group("workers", 2)
     before = group.settings
 
@@ -66,7 +66,32 @@ def test_a_held_node_stays_protected_until_the_abort(ansible, cluster, aws):
 
     assert (run.status, group.suspended) == (2, PROTECTED)
     assert f"Groups that still have our changes: {REGION}/workers" in run.output
+
+    group.originals[0].is_down = True
+
+    assert (ansible.abort().status, group.suspended) == (0, PROTECTED)
+
+    group.originals[0].is_down = False
+
     assert (ansible.abort(release="all").status, group.settings) == (0, before)
+
+
+@pytest.mark.sampled(0)
+def test_a_group_with_more_instances_than_it_wants_is_protected_and_restored(ansible, aws):
+    group = aws.add_group("workers", 2)
+    with aws.lock:
+        group.desired, group._victim = 1, lambda: None  # As under scale-in protection.
+    before = group.settings
+
+    assert (ansible.roll(exec=LOG).status, "SuspendProcesses" in aws.writes, group.settings) == (0, True, before)
+
+
+def test_every_worker_may_go_at_once_only_if_each_has_a_stand_in(ansible, aws):
+    aws.add_group("workers", 3)
+
+    few, enough = (ansible.roll("--check", exec=LOG, batch=3, surge=surge) for surge in (2, 3))
+
+    assert ("every working node" in few.last_failure, enough.status) == (True, 0)
 
 
 @pytest.mark.sampled(0)
@@ -96,7 +121,7 @@ def test_a_denied_protection_stops_the_roll_before_a_drain_and_can_be_turned_off
 
 
 # As in test_replace.py.
-WRITES = 16
+WRITES = 15
 
 
 @pytest.mark.sampled(0)
@@ -117,7 +142,7 @@ def test_a_kill_after_any_write_never_gets_a_borrowed_node_remediated_or_kept(an
 
 
 @pytest.mark.sampled(0)
-@pytest.mark.parametrize("number", range(1, 11))
+@pytest.mark.parametrize("number", range(1, 10))
 def test_a_kill_after_any_write_of_an_abort_is_recovered_by_the_next(ansible, cluster, aws, number):
     group = aws.add_group("workers", 1)
     before, group.launch_error = group.settings, "No capacity"

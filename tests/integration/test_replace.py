@@ -6,7 +6,7 @@ from tests.cloud.group import Refusal
 from tests.cloud.moto_server import REGION
 from tests.sandbox import manifests
 
-from .scenes import CONTROL_PLANE, EXCLUDED, LOG, SHIELDS, Gate, marked, nodes_of, note, own_play, record
+from .scenes import CONTROL_PLANE, EXCLUDED, LOG, SHIELDS, Gate, bound_claim, marked, nodes_of, note, own_play, record
 
 TERMINATE = "TerminateInstanceInAutoScalingGroup"
 
@@ -137,16 +137,44 @@ def test_the_earlier_version_rolls_a_replacement_back(ansible, cluster, aws):
 
 
 @pytest.mark.sampled(0)
-def test_abort_forgets_a_group_that_has_been_deleted(ansible, cluster, aws):
-    aws.add_group("workers", 1).publish()
-    assert ansible.roll(remediation="replace", approval="surge").status == 0
+def test_a_broken_version_that_is_published_while_the_canary_boots_costs_no_capacity(ansible, aws):
+    group = aws.add_group("workers", 3).publish()
+
+    def publish_once_launched(_action):
+        with aws.lock:
+            if group.launched and group.version == 2:
+                group.publish(joins=False)
+
+    aws.fault = publish_once_launched
+
+    run = ansible.roll(remediation="replace", batch=3, surge=3, health_timeout=6)
+
+    assert (run.status, len(group.terminated), group.fewest_nodes) == (2, 1, 3)
+
+
+@pytest.mark.sampled(0)
+def test_abort_forgets_a_group_that_has_been_deleted_and_restores_the_others(ansible, cluster, aws):
+    other, _ = (aws.add_group(name, 1).publish() for name in ("system", "workers"))
+    before = other.settings
+    assert ansible.roll(remediation="replace", approval="surge", surge_all_groups=True).status == 0
     with aws.lock:
         aws.groups.pop("workers").delete()
 
     run = ansible.abort()
 
-    assert (run.status, record(cluster)["groups"], marked(cluster)) == (0, [], [])
+    assert (run.status, record(cluster)["groups"], marked(cluster), other.settings) == (0, [], [], before)
     assert "has no Auto Scaling group 'workers'" in run.output
+
+
+@pytest.mark.sampled(0)
+def test_abort_goes_on_past_a_group_that_it_cannot_restore(ansible, cluster, aws):
+    _, second = (aws.add_group(name, 1).publish() for name in ("blue", "red"))
+    before = second.settings
+    assert ansible.roll(remediation="replace", approval="surge", surge_all_groups=True).status == 0
+    aws.fail_first(TERMINATE, Refusal("AccessDenied", "No"))
+
+    assert (ansible.abort().status, record(cluster)["groups"], second.settings) == (2, [f"{REGION}/blue"], before)
+    assert (ansible.abort(release="all").status, record(cluster)["groups"], marked(cluster)) == (0, [], [])
 
 
 @pytest.mark.sampled(0)
@@ -303,6 +331,23 @@ def test_the_plan_refuses_nodes_and_groups_that_cannot_be_replaced(ansible, clus
         assert words in run.last_failure
 
 
+def test_the_plan_tells_what_would_go_with_a_machine(ansible, cluster, aws):
+    (master,) = nodes_of(aws.add_group("masters", 1, **CONTROL_PLANE).publish().originals)
+    (worker,) = nodes_of(aws.add_group("workers", 1).publish().originals)
+    volume, volumes = bound_claim(cluster, "data")
+    tie = {"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": [worker]}]}
+    affinity = {"nodeAffinity": {"required": {"nodeSelectorTerms": [tie]}}}
+    cluster.api.patch("persistentvolumes", volume, {"spec": affinity})
+    cluster.deploy(manifests.stateful_set("db", 1, volumes=volumes))
+    cluster.deploy(manifests.pod("kept", worker, labels={"cluster.x-k8s.io/drain": "skip"}))
+
+    run = ansible.roll("--check", remediation="replace", report="report.json")
+
+    assert (run.status, "db-0 has a local volume, whose data would go" in run.last_failure) == (2, True)
+    warnings = {(each["node"], each["reason"]) for each in ansible.report()["warnings"]}
+    assert warnings >= {(master, "quorum"), (worker, "left_behind")}
+
+
 @pytest.mark.sampled(0)
 def test_a_termination_that_is_denied_is_finished_by_the_next_run(ansible, cluster, aws):
     group = aws.add_group("workers", 1).publish()
@@ -317,7 +362,7 @@ def test_a_termination_that_is_denied_is_finished_by_the_next_run(ansible, clust
 
 
 # A roll of two nodes makes this many writes to AWS. The last of the cases has no kill, and checks that.
-WRITES = 23
+WRITES = 22
 
 
 @pytest.mark.sampled(1)

@@ -68,7 +68,9 @@ def _sizes_to_keep(original: Sizes, ours: Sizes, after: Sizes, now: Sizes) -> Si
     least, desired, most = (
         first if found in known else found for first, found, *known in zip(original, now, ours, after)
     )
-    return Sizes(least, max(least, desired), max(least, desired, most))
+    most = max(least, most)
+    # A scaler may use the room that our surge made. That must not raise the owner's limit for good.
+    return Sizes(least, min(max(least, desired), most), most)
 
 
 def member_tags(instance_ids: Sequence[str]) -> dict[str, str]:
@@ -84,6 +86,6 @@ def member_keys(group: AutoScalingGroup) -> list[str]:
 
 
 def original_instances(group: AutoScalingGroup) -> list[str]:
-    """A close that was cut off may have removed the lists. By then no instance is extra."""
-    keys = member_keys(group) if STATE_TAG in group.tags else []
-    return sorted(each for key in keys for each in group.tags[key].split()) or [each.id for each in group.live]
+    if STATE_TAG not in group.tags:
+        return [each.id for each in group.live]
+    return sorted(each for key in member_keys(group) for each in group.tags[key].split())

@@ -34,7 +34,7 @@ class Surge:
 
     @property
     def extras(self) -> int:
-        return max(0, len(self.group.live) - self.state.original.desired)
+        return max(0, min(len(self.group.live), self.group.sizes.desired) - self.state.original.desired)
 
     @property
     def new_instances(self) -> list[str]:
@@ -125,6 +125,7 @@ class Surge:
     def close(self, keeping: Collection[str] = ()) -> list[str]:
         """The processes in `keeping` stay suspended. Return what the operator should know."""
         if not self.is_open:
+            self._api.untag(member_keys(self.group))  # Of a long list, whose removal was cut off.
             return []
         self.cancel_unfilled()
         self.require_no_extras()
@@ -133,8 +134,7 @@ class Surge:
             self._resize(original._replace(desired=max(now.desired, original.min)))
         state = self.state
         self._api.resume(set(state.suspended) & self.group.suspended - set(keeping))
-        self._api.untag(member_keys(self.group))
-        self._api.untag([STATE_TAG])
+        self._api.untag([STATE_TAG, *member_keys(self.group)])  # In that order, so that no state lacks its lists.
         self.wait(lambda: not self.is_open, "our tags to go")
         return [f"Someone else resized group {self._name} meanwhile, so it is left at {state.original}."] * state.edited
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from .._drain.budgets import needs_room
 from .._kube.objects import Node, Pod
 from .._values import Size
-from .estate import Estate
+from .estate import Estate, covers
 from .fit import Fit
 from .marks import IN_FLIGHT, is_out, phase_of
 from .settings import Settings
@@ -109,13 +109,13 @@ class Cutter:
     def _fill(self, names: list[str], limits: Sequence[int], shrinks: bool = True) -> Iterator[Batch]:
         ramp, everything = iter(limits), len(names)
         surge = self._estate.surge_of(names[0])
-        shrinks = shrinks and surge == 0  # The estimate knows nothing of new nodes.
         while names:
             limit = next(ramp)
             capped = names[: self._capped(limit)]
             # Whoever takes every node at once knows that the pods have nowhere to go.
             is_all_at_once = self._settings.means_all_at_once and limit >= everything
-            size = self._most_that_fit(capped) if shrinks and not is_all_at_once else len(capped)
+            has_room = is_all_at_once or covers(surge, capped, self._settings)
+            size = self._most_that_fit(capped) if shrinks and not has_room else len(capped)
             is_capped = len(capped) < len(names[:limit])
             why = "so that its pods can be scheduled" if size < len(capped) else "by max_unavailable" * is_capped
             if surge and surge < size and self._settings.terms.replaces:

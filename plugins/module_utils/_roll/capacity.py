@@ -60,7 +60,7 @@ class Capacity:
             return {
                 "pause": f"The new nodes of {listing(unapproved)} are well. The next run approves, and drains the old."
             }
-        return {"most": crews[0].most_at_once(batch)}
+        return {"most": crews[0].most_at_once(going, batch)}
 
     def restore(self, name: str, width: int) -> Json:
         """Give back what was borrowed, `width` nodes at a time, and even out the zones. Then close the group."""
@@ -81,7 +81,7 @@ class Capacity:
                 unevenness = crew.unevenness
                 self._cloud.grow(name, crew.group.size + 1)
         (crew,) = self._crews([name])
-        closing = {"notes": []} if crew.count_out() else self._close(crew)
+        closing = self._close(crew)
         return {**closing, "notes": [*notes, *closing["notes"]], "has_waited": bool(notes)}
 
     def undo(self, name: str) -> Json:
@@ -108,9 +108,11 @@ class Capacity:
         return f"Group {crew.group.name} no longer needs {listing(names)}: terminated."
 
     def _close(self, crew: Crew) -> Json:
-        group, extras = crew.group, len(crew.group.machines) - crew.group.original_size
-        if extras > 0 and group.is_open:
-            return {"notes": [f"Group {group.name} still has {counted(extras, 'extra machine')}."]}
+        group = crew.group
+        if group.is_open and crew.count_out():
+            return {"notes": [f"Group {group.name} keeps our changes while a node of it is out."]}
+        if group.is_open and group.extras:
+            return {"notes": [f"Group {group.name} still has {counted(group.extras, 'extra machine')}."]}
         self._marker.confirm_lock()
         for node in crew.nodes.values():
             if marks.phase_of(node) is Phase.JOINED:

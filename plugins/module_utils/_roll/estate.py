@@ -56,6 +56,11 @@ class Estate:
         return plans
 
 
+def covers(surge: int | None, batch: Collection[str], settings: Settings) -> bool:
+    """Whether each node that is out has a stand-in. A batch that is replaced never outruns its surge."""
+    return surge is None or surge >= (1 if settings.terms.replaces else len(batch))
+
+
 def survey_estate(cloud: Cloud, nodes: Sequence[Node], wanted: Collection[str], settings: Settings) -> Estate:
     """A roll that only protects groups goes on without those that it cannot."""
     terms = settings.terms

@@ -8,9 +8,9 @@ from .._drain import budgets
 from .._drain import snapshot as drain
 from .._drain.continuity import handover_obstacle
 from .._drain.findings import Finding
-from .._drain.options import DrainOptions
-from .._drain.verdicts import Action, judge
+from .._drain.verdicts import Action, daemon_set_of, judge
 from .._kube.objects import Budget, Pod
+from .settings import Settings
 from .snapshot import Snapshot
 
 
@@ -21,11 +21,16 @@ class Forecast:
     warnings: list[Finding] = field(default_factory=list)
 
 
-def forecast(node: str, snapshot: Snapshot, options: DrainOptions) -> Forecast:
-    found = Forecast()
+def forecast(node: str, snapshot: Snapshot, settings: Settings) -> Forecast:
+    found, options, is_replaced = Forecast(), settings.drain, settings.terms.replaces
     for pod in snapshot.pods_on(node):
         verdict = judge(pod, options, snapshot.missing_daemon_sets)
-        if pod.terminating or pod.finished or verdict.action not in (Action.EVICT, Action.REFUSE):
+        if pod.terminating or pod.finished:
+            continue
+        if is_replaced and verdict.reason in ("not_selected", "rule") and not daemon_set_of(pod):
+            message = f"{verdict.message}, so it will still be running when its machine is terminated"
+            found.warnings.append(Finding.on(pod, "left_behind", message))
+        if verdict.action not in (Action.EVICT, Action.REFUSE):
             continue
         found.moving.append(pod)
         found.blockers += [
@@ -37,7 +42,11 @@ def forecast(node: str, snapshot: Snapshot, options: DrainOptions) -> Forecast:
         if is_alone and pod.serving and not pod.runs_to_completion and not is_handed_over:
             message = "is an only replica, and will be down while it moves"
             found.warnings.append(Finding.on(pod, "single_replica", message))
-        if any(volume.is_local for volume in snapshot.volumes_of(pod)):
+        is_tied = any(volume.is_local for volume in snapshot.volumes_of(pod))
+        if is_tied and is_replaced:
+            message = "has a local volume, whose data would go with its machine. Move the data first"
+            found.blockers.append(Finding.on(pod, "local_volume", message))
+        elif is_tied:
             message = "is tied to its node by a local volume, and will be down until the node is back"
             found.warnings.append(Finding.on(pod, "local_volume", message))
     return found

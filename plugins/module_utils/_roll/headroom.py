@@ -64,7 +64,8 @@ class Crew:
         if self.surge is not None:
             return self.surge
         group = self.group
-        return batch if group.largest_size is None else min(batch, group.largest_size - group.original_size)
+        room = batch if group.largest_size is None else group.largest_size - group.original_size
+        return max(1, min(batch, room))  # Without room, growing fails. That is better than draining with no surge.
 
     def size_for(self, going: Collection[str], remaining: int, batch: int) -> int:
         """`remaining` counts the nodes that this run has yet to roll here, with those that are `going` now."""
@@ -73,10 +74,12 @@ class Crew:
             return self.group.original_size
         return self.group.original_size + self.count_out(going) + (extra if self.is_proven else 1)
 
-    def most_at_once(self, batch: int) -> int:
+    def most_at_once(self, going: Collection[str], batch: int) -> int:
         if not self.settings.terms.replaces:
             return batch
-        return self.headroom(batch) or (batch if self.is_proven else 1)
+        if self.surge == 0:
+            return batch if self.is_proven else 1
+        return max(0, min(self.headroom(batch), self.group.extras - self.count_out(going)))
 
     def spares(self, most_nodes: int) -> list[str]:
         """The machines to give back next: all that never joined, and then Nodes, so that the zones end even."""
@@ -89,7 +92,7 @@ class Crew:
             node = self.nodes.get(machine.id)
             return not node, not (node and node.ready), zones[machine.zone], node.created if node else 0
 
-        while candidates and len(chosen) < len(group.machines) - group.original_size - self.count_out():
+        while candidates and len(chosen) < group.extras - self.count_out():
             spare = max(candidates, key=rank)
             if spare.id in self.nodes and sum(each in self.nodes for each in chosen) >= most_nodes:
                 break

@@ -7,10 +7,10 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from .._drain.findings import Finding
-from .._errors import InputError, listing
+from .._errors import InputError, counted, listing
 from .._kube.objects import Json, Node
 from .batching import Batch, Cutter, put_in_order
-from .estate import Estate, GroupPlan
+from .estate import Estate, GroupPlan, covers
 from .fit import Fit
 from .forecast import Forecast, forecast
 from .health import ailments, take_baseline
@@ -25,6 +25,7 @@ IS_THE_CONTROLLER = (
     "is the machine that runs this playbook, and the work on it would cut the run off. "
     "Roll the others with on_blocked=skip, and then this one from another machine"
 )
+_FEWEST_TO_SPARE_ONE = 3
 
 
 @dataclass(frozen=True)
@@ -69,9 +70,9 @@ class Plan:
     def group_of(self) -> dict[str, str]:
         return {node: name for name, group in self.groups.items() for node in group.nodes}
 
-    def has_stand_ins(self, nodes: Collection[str]) -> bool:
+    def has_stand_ins(self, nodes: Collection[str], settings: Settings) -> bool:
         group_of = self.group_of
-        return all(name in group_of and self.groups[group_of[name]].surge != 0 for name in nodes)
+        return all(name in group_of and covers(self.groups[group_of[name]].surge, nodes, settings) for name in nodes)
 
     @property
     def host_of(self) -> dict[str, str]:
@@ -80,7 +81,7 @@ class Plan:
 
 def make_plan(snapshot: Snapshot, sight: Sight, settings: Settings, past: Record | None) -> Plan:
     nodes, lock, roster = snapshot.nodes, str(settings.home), Roster(snapshot, sight, settings, past)
-    forecasts = {node.name: forecast(node.name, snapshot, settings.drain) for node in roster.to_roll}
+    forecasts = {node.name: forecast(node.name, snapshot, settings) for node in roster.to_roll}
     done_hosts = [*(past.bastions if past else ()), *sight.idle]
     bastions = [] if settings.is_rehearsal else [host for host in sight.bastions if host not in done_hosts]
     blockers = [
@@ -125,7 +126,10 @@ def make_plan(snapshot: Snapshot, sight: Sight, settings: Settings, past: Record
         },
         blockers=blockers,
         blocked=blocked,
-        warnings=list(_warnings(batches, forecasts, cutter.fit, snapshot.estate)),
+        warnings=[
+            *_quorum_warnings(todo, nodes, settings),
+            *_pod_warnings(batches, forecasts, cutter.fit, snapshot.estate, settings),
+        ],
         baseline=(baseline := take_baseline(nodes, snapshot.pods, settings.accept_damage)),
         broken=[
             *(f"node {name} is not Ready" for name in baseline["nodes"]),
@@ -156,15 +160,26 @@ def _host_blockers(nodes: Sequence[Node], sight: Sight, roster: Roster) -> list[
     return [Finding(name, "", reason, message) for name, (reason, message) in causes.items()]
 
 
-def _warnings(
-    batches: Sequence[Batch], forecasts: Mapping[str, Forecast], fit: Fit, estate: Estate
+def _quorum_warnings(todo: Sequence[Node], nodes: Sequence[Node], settings: Settings) -> list[Finding]:
+    members = sum(node.is_control_plane for node in nodes)
+    if not settings.terms.replaces or members >= _FEWEST_TO_SPARE_ONE:
+        return []
+    message = (
+        f"is in a control plane of {counted(members, 'node')}, and is terminated before its replacement exists. "
+        "An etcd that runs there loses its quorum, or its data"
+    )
+    return [Finding(node.name, "", "quorum", message) for node in todo if node.is_control_plane]
+
+
+def _pod_warnings(
+    batches: Sequence[Batch], forecasts: Mapping[str, Forecast], fit: Fit, estate: Estate, settings: Settings
 ) -> Iterator[Finding]:
     for batch in batches:
         known = [finding for name in batch.nodes for finding in forecasts[name].warnings]
         tied = {finding.pod for finding in known if finding.reason == "local_volume"}
         message = "will fit on no other node, by an estimate, and so will be down until its batch is back"
         yield from known
-        stranded = fit.stranded(batch.nodes) if estate.surge_of(batch.nodes[0]) == 0 else ()
+        stranded = () if covers(estate.surge_of(batch.nodes[0]), batch.nodes, settings) else fit.stranded(batch.nodes)
         yield from (Finding.on(pod, "no_fit", message) for pod in stranded if pod.full_name not in tied)
 
 

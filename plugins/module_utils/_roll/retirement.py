@@ -39,7 +39,8 @@ class Retirement:
         for name in provider_ids:
             with self._report.about(name):
                 self._marker.edit_ours(name, self._retiring)
-        self._end({name: each for name, each in provider_ids.items() if name not in self._report.errors}, replaces=True)
+        marked = {name: each for name, each in provider_ids.items() if name not in self._report.errors}
+        self._end(marked, self._living(), replaces=True)
         return {"report": asdict(self._report)}
 
     def finish(self, terminates: bool) -> Json:
@@ -49,12 +50,12 @@ class Retirement:
             node for node in map(Node.from_api, self._client.items(NODES)) if is_marked(node, str(self._settings.home))
         )
         doomed = [node for node in nodes if phase_of(node) in DOOMED]
+        living = self._living()
         if not terminates:
-            living = self._living()
             doomed = [node for node in doomed if self._cloud.machine_id(node.provider_id) not in living]
         for phase in DOOMED:
             if some := {node.name: node.provider_id for node in doomed if phase_of(node) is phase}:
-                self._end(some, replaces=phase is Phase.RETIRING)
+                self._end(some, living, replaces=phase is Phase.RETIRING)
         return {"report": asdict(self._report)}
 
     def give_back(self, crew: Crew, machines: Sequence[str], is_gated: bool) -> None:
@@ -67,14 +68,16 @@ class Retirement:
                 self._marker.edit(node.name, partial(self._marker.in_phase, phase=Phase.SPARE))
             self._progress.status = f"Giving back {listing(node.name for node in nodes)}"
             time.sleep(self._settings.load_balancer_delay)
-            self._end({node.name: node.provider_id for node in nodes}, replaces=False, is_gated=is_gated)
+            living = self._living([crew.group.name])
+            self._end({node.name: node.provider_id for node in nodes}, living, replaces=False, is_gated=is_gated)
             if self._report.errors:
                 raise NoderollError("\n".join(self._report.errors.values()))
             if is_gated:
                 self._pass_gate()
 
-    def _end(self, provider_ids: Mapping[str, str], replaces: bool, is_gated: bool = True) -> None:
-        living = self._living()
+    def _end(
+        self, provider_ids: Mapping[str, str], living: Mapping[str, str], replaces: bool, is_gated: bool = True
+    ) -> None:
         machines = {name: self._cloud.machine_id(each) for name, each in provider_ids.items()}
         self._empty(
             [name for name in machines if machines[name] in living and self._item(name, provider_ids[name])], is_gated
@@ -131,9 +134,10 @@ class Retirement:
             return self._marker.in_phase(node, Phase.JOINED)
         return self._marker.held(node, Outcome.RETRY_HOLD) if is_out(node) else node
 
-    def _living(self) -> dict[str, str]:
+    def _living(self, groups: Sequence[str] = ()) -> dict[str, str]:
         """The group of each machine. With the wrong account this fails, where a search would find them all gone."""
-        return {each.id: name for name in self._store.require().groups for each in self._cloud.read(name).machines}
+        names = groups or self._store.require().groups
+        return {each.id: name for name in names for each in self._cloud.read(name).machines}
 
     def _item(self, name: str, provider_id: str) -> Json | None:
         """A new machine may have got an old one's address, and so its name."""

@@ -87,7 +87,7 @@ def abort(stage: Stage, run: Run) -> Result:
 
 def _end_roll(stage: Stage, run: Run, release: list[str], groups: list[str]) -> list[str]:
     """Return what became of the groups."""
-    notes = []
+    notes, errors = [], []
     locking.acquire(stage, run)
     try:
         if groups:
@@ -95,14 +95,24 @@ def _end_roll(stage: Stage, run: Run, release: list[str], groups: list[str]) -> 
                 stage.ask_cluster(run, "finish_retiring", terminates=False)
         stage.ask_cluster(run, "abort", release=release)
         for name in groups:
-            reply = stage.ask_cluster(run, "undo", name=name)
-            notes += [*reply["notes"], *reply.get("cautions", ())]
-            if reply["lost"]:
-                notes.append(f"These machines of group {name} are gone for good: {listing(reply['lost'], 50)}")
-            if not reply.get("is_closed"):
-                notes.append("It is restored by an abort that releases its nodes.")
+            try:
+                notes += _undo(stage, run, name)
+            except NoderollError as error:
+                errors.append(str(error))
     finally:
         stage.ask_cluster(run, "release")
+    if errors:
+        raise NoderollError("\n".join([*notes, *errors]))
+    return notes
+
+
+def _undo(stage: Stage, run: Run, group: str) -> list[str]:
+    reply = stage.ask_cluster(run, "undo", name=group)
+    notes = [*reply["notes"], *reply.get("cautions", ())]
+    if not reply.get("is_closed"):
+        notes.append("It is restored by an abort that releases its nodes.")
+    if reply["lost"]:
+        notes.append(f"These machines of group {group} are gone for good: {listing(reply['lost'], 50)}")
     return notes
 
 

@@ -39,9 +39,9 @@ def vet_batch(stage: Stage, run: Run) -> list[str]:
             f"A bastion goes alone, and this batch has {listing(nodes)}. Begin `serial` with a 1 for each."
         )
     crowded = too_many_at_once(nodes, plan.workers, "Set `serial` on the play, or make it smaller.")
-    if why := crowded * (not run.settings.allow_all_at_once and not plan.has_stand_ins(nodes)) or refusal_for_blockers(
-        run, nodes
-    ):
+    if crowded and not run.settings.allow_all_at_once and not plan.has_stand_ins(nodes, run.settings):
+        raise InputError(crowded)
+    if why := refusal_for_blockers(run, nodes):
         raise InputError(why)
     return nodes
 

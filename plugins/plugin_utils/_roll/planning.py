@@ -171,9 +171,8 @@ def _why_unsafe(stage: Stage, run: Run, made: Plan) -> str:
         way_out = "take them into this run." if settings.retry_failed else f"mend the cause and run:\n{retry}"
         return f"{too_many} Nothing was changed. Raise max_fail, or {way_out}"
     for batch in made.batches if run.from_playbook and not settings.means_all_at_once else ():
-        if (why := too_many_at_once(batch.nodes, made.workers, "Make batch smaller.")) and not made.has_stand_ins(
-            batch.nodes
-        ):
-            return why
+        crowded = too_many_at_once(batch.nodes, made.workers, "Make batch smaller.")
+        if crowded and not made.has_stand_ins(batch.nodes, settings):
+            return crowded
     # Where the play picks the hosts as it goes, each batch's blockers are met as it comes.
     return refusal_for_blockers(run, () if run.closes_each_batch else made.todo)

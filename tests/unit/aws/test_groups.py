@@ -100,6 +100,7 @@ def stored(state, now):
         ((6, 9, 9), (1, 9, 9)),
         ((5, 6, 6), (5, 5, 5)),
         ((1, 2, 4), (1, 2, 4)),
+        ((1, 5, 6), (1, 4, 4)),  # A scaler has used the room that the surge made.
     ],
 )
 def test_only_the_sizes_of_others_change_what_is_kept(now, kept):

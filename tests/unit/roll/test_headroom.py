@@ -26,21 +26,23 @@ PROVEN = [*OLD, Machine("new", is_new=True)]
 @pytest.mark.parametrize(
     ("made", "size", "at_once"),
     [
-        (crew(OLD), 5, 2),
-        (crew(PROVEN), 6, 2),
-        (crew(PROVEN, strangers=["new"]), 5, 2),
+        (crew(OLD), 5, 0),
+        (crew(PROVEN), 6, 1),
+        (crew([*PROVEN, Machine("newer", is_new=True)]), 6, 2),
+        (crew(PROVEN, strangers=["new"]), 5, 1),
+        (crew(OLD, largest_size=4), 5, 0),
         (crew(PROVEN, surge="1%"), 5, 1),
-        (crew(PROVEN, surge="100%"), 7, 4),
+        (crew(PROVEN, surge="100%"), 7, 1),
         (crew(PROVEN, largest_size=5), 5, 1),
         (crew(OLD, surge=0), 4, 1),
         (crew(PROVEN, surge=0), 4, 2),
         (crew(PROVEN, surge=3, labels={"node-role.kubernetes.io/etcd": ""}), 4, 2),
         (crew(PROVEN, labels={"pool": "gpu"}, pool_label="pool", pools={"gpu": {"surge": 1}}), 5, 1),
-        (crew([Machine("current")], replace_all=True), 5, 2),
+        (crew([Machine("current")], replace_all=True), 5, 0),
     ],
 )
 def test_the_size_for_a_batch_of_two_with_three_nodes_left(made, size, at_once):
-    assert (made.size_for([], remaining=3, batch=2), made.most_at_once(2)) == (size, at_once)
+    assert (made.size_for([], remaining=3, batch=2), made.most_at_once([], 2)) == (size, at_once)
 
 
 @given(st.lists(st.tuples(st.sampled_from("abc"), st.booleans(), st.booleans())), st.integers(0, 8), st.integers(1, 3))
