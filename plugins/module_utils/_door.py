@@ -2,17 +2,38 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Callable, Generic, Protocol, TypeVar
+from typing import Any, Callable, Generic, TypeVar
 
 from ._progress import Progress
 
+# A server that has never answered is more likely a wrong address than an outage.
+_FIRST_CONTACT_SECONDS = 30
 
-class Connected(Protocol):
-    has_written: bool
 
-    def close(self) -> None: ...
+class Connected:
+    """What each client keeps: whether it has changed anything, and how long it may go on trying."""
+
+    def __init__(self) -> None:
+        self.has_written = self.is_known_good = False
+        self._deadline = 0.0
+
+    def close(self) -> None:
+        raise NotImplementedError
+
+    def allow(self, seconds: float) -> None:
+        """Set the deadline of waits, and up to which outages, throttling and server errors are ridden out."""
+        self._deadline = time.monotonic() + seconds
+
+    @property
+    def time_left(self) -> float:
+        return max(0, self._deadline - time.monotonic())
+
+    def may_retry(self, first_tried_at: float) -> bool:
+        is_hopeless = not self.is_known_good and time.monotonic() - first_tried_at > _FIRST_CONTACT_SECONDS
+        return bool(self.time_left) and not is_hopeless
 
 
 C = TypeVar("C", bound=Connected)

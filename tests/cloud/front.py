@@ -27,6 +27,7 @@ class Aws(ThreadingHTTPServer):
     def __init__(self, moto, cluster):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.groups, self.writes, self.lag = {}, [], 0
+        self.requests = []  # Refused ones too.
         self.allowed = {action for statement in POLICY["Statement"] for action in statement["Action"]}
         self.fault, self.on_write = lambda action: None, lambda action, fields: None
         self.lock = threading.RLock()
@@ -149,6 +150,7 @@ class _Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers["Content-Length"]))
         fields = dict(parse_qsl(body.decode()))
         service = self.headers["Authorization"].split("/")[3]
+        self.server.requests.append(fields["Action"])
         try:
             if isinstance(fault := self.server.fault(fields["Action"]), Refusal):
                 raise fault

@@ -132,6 +132,7 @@ def test_lost_replies_throttling_and_late_reads_never_cost_a_second_instance(ans
 
     assert ([each["desired_capacity"] for each in results], to_come) == ([5, 4, 3, 3], [[], [], []])
     assert (aws.writes.count(TERMINATE), len(group.launched), group.settings) == (2, 2, before)
+    assert aws.requests.count(TERMINATE) == 3, "only the one that was refused may be sent again"
 
 
 @pytest.mark.sampled(0)

@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from .._door import Door
+from .._door import Connected, Door
 from .._errors import InputError, MissingPackage, NoderollError, one_line
 from .._progress import Progress
 from .._secrets import MASK
@@ -23,8 +23,6 @@ _PASSING_CODES = {
     *("ScalingActivityInProgress", "ResourceContention", "ResourceInUse"),
 }
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.2, 5
-# An endpoint that has never answered is more likely a wrong address than an outage.
-_FIRST_CONTACT_SECONDS = 30
 _SIGNED_TOKEN = re.compile(r"(x-amz-security-token:\s*)\S+", re.IGNORECASE)
 _TIMEOUTS = {"connect_timeout": 10, "read_timeout": 30}
 
@@ -44,25 +42,16 @@ def pauses() -> Iterator[float]:
         pause = min(1.5 * pause, _LONGEST_PAUSE_SECONDS)
 
 
-class Client:
+class Client(Connected):
     def __init__(self, options: Mapping[str, Any], progress: Progress) -> None:
-        self.has_written = self.is_known_good = False
+        super().__init__()
         self.progress = progress
         self._options = options
         self._services: dict[str, Any] = {}
-        self._deadline = 0.0
 
     def close(self) -> None:
         for service in self._services.values():
             service.close()
-
-    def allow(self, seconds: float) -> None:
-        """Set the deadline of waits, and up to which outages and throttling are ridden out."""
-        self._deadline = time.monotonic() + seconds
-
-    @property
-    def time_left(self) -> float:
-        return max(0, self._deadline - time.monotonic())
 
     @property
     def region(self) -> str:
@@ -87,8 +76,7 @@ class Client:
             try:
                 reply = self.call_once(action, operation, **arguments)
             except AwsError as error:
-                hopeless = not self.is_known_good and time.monotonic() - started > _FIRST_CONTACT_SECONDS
-                if hopeless or not error.may_pass or not self.time_left:
+                if not error.may_pass or not self.may_retry(started):
                     raise
                 self.progress.status = f"Waiting for AWS. {error}"
                 time.sleep(min(next(waits), self.time_left))

@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator, Mapping
 from typing import Any, Callable
 
+from .._door import Connected
 from .._progress import Progress
 from .errors import ApiError, Unreachable
 from .resources import Ref
@@ -17,19 +18,15 @@ Json = dict[str, Any]
 _PAGE_SIZE = 500
 _FEWEST_EDIT_TRIES = 5
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.1, 2
-# A server that has never answered is more likely a wrong address than an outage.
-_FIRST_CONTACT_SECONDS = 30
 # The server ends each watch before the read would time out, so a silent connection shows as an error.
 _WATCH_SECONDS = READ_SECONDS - 5
 
 
-class Client:
+class Client(Connected):
     def __init__(self, options: Mapping[str, Any], progress: Progress) -> None:
-        self.has_written = False
-        self.is_known_good = False
+        super().__init__()
         self._options = options
         self._progress = progress
-        self._deadline = 0.0
 
     @functools.cached_property
     def _transport(self) -> Transport:
@@ -44,14 +41,6 @@ class Client:
     def close(self) -> None:
         if "_transport" in vars(self):
             self._transport.close()
-
-    def allow(self, seconds: float) -> None:
-        """Set the deadline up to which outages, throttling and server errors are ridden out."""
-        self._deadline = time.monotonic() + seconds
-
-    @property
-    def time_left(self) -> float:
-        return max(0, self._deadline - time.monotonic())
 
     @property
     def server_time(self) -> float:
@@ -163,8 +152,7 @@ class Client:
                 reply = request()
             except (ApiError, Unreachable) as error:
                 self.is_known_good |= isinstance(error, ApiError) and error.is_from_kubernetes
-                hopeless = not self.is_known_good and time.monotonic() - started > _FIRST_CONTACT_SECONDS
-                if hopeless or not self.time_left or (isinstance(error, ApiError) and not error.is_transient):
+                if not self.may_retry(started) or (isinstance(error, ApiError) and not error.is_transient):
                     raise
                 self._progress.status = f"Waiting for the API server. {error}"
                 time.sleep(min(max(pause, getattr(error, "retry_after", 0)), self.time_left))
