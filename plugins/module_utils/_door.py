@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import abc
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,15 +14,15 @@ from ._progress import Progress
 _FIRST_CONTACT_SECONDS = 30
 
 
-class Connected:
+class Connected(abc.ABC):
     """What each client keeps: whether it has changed anything, and how long it may go on trying."""
 
     def __init__(self) -> None:
         self.has_written = self.is_known_good = False
         self._deadline = 0.0
 
-    def close(self) -> None:
-        raise NotImplementedError
+    @abc.abstractmethod
+    def close(self) -> None: ...
 
     def allow(self, seconds: float) -> None:
         """Set the deadline of waits, and up to which outages, throttling and server errors are ridden out."""

@@ -51,7 +51,8 @@ class InProcessAction(ActionBase):  # type: ignore[misc]
         found: dict[str, Any] = {}
         for defaults, group in itertools.product(self._task.module_defaults or (), door.defaults_groups):
             found.update(self._templar.template(defaults.get(group, {})))
-        return {name: value for name, value in found.items() if name in option_names(door.argument_spec)}
+        names = option_names(door.argument_spec)
+        return {name: value for name, value in found.items() if name in names}
 
     def run_here(self, arguments: Mapping[str, Any]) -> Result:
         arguments = plain(arguments)

@@ -321,8 +321,9 @@ def parse_settings(given: Mapping[str, Any]) -> Settings:
         "approval: surge pauses for new nodes, and so needs a surge above 0.": settings.pacing.approval == "surge"
         and not surges,
     }
-    for complaint in filter(senseless.get, senseless):
-        raise InputError(complaint)
+    for complaint, applies in senseless.items():
+        if applies:
+            raise InputError(complaint)
     return settings
 
 

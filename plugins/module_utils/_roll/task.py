@@ -73,5 +73,6 @@ def run_step(params: Params, context: Context[Client]) -> Result:
     with contextlib.closing(NodeEvents(client)) as events:
         journal = Journal(events, settings)
         marker = Marker(client, settings, request["run"], journal)
-        reply = method(part(marker, context.progress, *[cloud] * (step in _CLOUD_WRITES)), **request["arguments"])
+        worker = part(marker, context.progress, cloud) if step in _CLOUD_WRITES else part(marker, context.progress)
+        reply = method(worker, **request["arguments"])
     return {**reply, "moves": list(map(list, journal.moves)), "event_error": events.error}

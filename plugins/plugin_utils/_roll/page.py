@@ -30,9 +30,10 @@ def render(report: Json) -> str:
         Move(name, entry["phase"], parse_timestamp(entry["at"])) for name in nodes for entry in nodes[name]["timeline"]
     ]
     start = min((move.at for move in moves), default=now)
-    axis = Axis(spans(moves, now), start, now)
+    all_spans = list(spans(moves, now))
+    axis = Axis(all_spans, start, now)
     bars = defaultdict(list)
-    for span in spans(moves, now):
+    for span in all_spans:
         left = axis.place(span.start)
         bars[span.node].append((span.phase, left, axis.place(span.end) - left, span.end - span.start))
     order = sorted(nodes, key=lambda name: bars[name][0][1] if bars[name] else math.inf)
