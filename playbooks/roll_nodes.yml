@@ -52,7 +52,9 @@
   hosts: "{{ hostvars['localhost'].__rolling_node_update_batches.hosts | default('!all', true) }}"
   serial: "{{ hostvars['localhost'].__rolling_node_update_batches.serial | default(1, true) }}"
   gather_facts: false
-  strategy: ansible.builtin.linear
+  strategy: "{{ hostvars['localhost'].__rolling_node_update_batches.strategy | default('ansible.builtin.linear') }}"
+  vars:
+    __rolling_node_update_slides: "{{ hostvars['localhost'].__rolling_node_update_batches.slides }}"
   tasks:
     - name: Roll a batch
       ansible.builtin.import_role:

@@ -25,6 +25,9 @@ from ..plugin_utils._roll import (
     own_play,
     planning,
     probing,
+    sharing,
+    sliding,
+    slots,
     verifying,
     work,
 )
@@ -38,11 +41,12 @@ _OPENING_STEPS: dict[str, Callable[[Stage], Result]] = {
     # A broken remediation, say, must not stand in the way of roll_abort.
     "configure_location": functools.partial(configuring.configure, from_playbook=True, names=FOR_ABORT),
 }
-# Each runs once for all hosts, and may change the run.
+# Each runs once for a batch, and may change the run.
 _STEPS = {
     "plan": planning.plan,
     "brief": planning.brief,
     "open": bookends.open_run,
+    "await_turn": sliding.await_turn,
     "claim": departures.claim,
     "drain": departures.drain,
     "settle": arrivals.settle,
@@ -89,14 +93,12 @@ class ActionModule(InProcessAction):
     def _take_step(self, step: str, stage: Stage) -> Result:
         if step in _OPENING_STEPS:
             return _OPENING_STEPS[step](stage)
-        run = Run.load(self._task.args["run"])
-        if not run:
-            raise NoderollError("The roll was not set up in this run. Run the role from its beginning.")
         if step in _HOST_STEPS:
-            return _HOST_STEPS[step](stage, run)
-        result = _STEPS[step](stage, run)
-        warnings, run.warnings = [*result.get("warnings", ()), *run.warnings], []
-        run.save()
+            return _HOST_STEPS[step](stage, sharing.load(self._task.args["run"], stage.lane))
+        with sharing.holding(self._task.args["run"], stage.lane) as run:
+            slots.dismiss_all_but(run.tally, stage.hosts_in_play if stage.slides else ())
+            result = _STEPS[step](stage, run)
+            warnings, run.warnings = [*result.get("warnings", ()), *run.warnings], []
         return {**result, "warnings": warnings}
 
     def _match_pattern(

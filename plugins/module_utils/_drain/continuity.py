@@ -54,10 +54,12 @@ def care_for(
         return Care()
 
     stranded = _is_stranded(others, leaving, now)
-    if stranded and stranded_for >= _SCHEDULER_SECONDS:
+    needs_a_node = stranded and stranded_for >= _SCHEDULER_SECONDS
+    if needs_a_node and not snapshot.has_peers:  # The return of a peer may make room.
         warning = f"{workload} loses its last Ready pod, because no replacement can be scheduled."
         return Care(stranded=True, warning=warning)
-    return Care(hold=Finding.on(pod, "keep_one", f"is the last Ready pod, and {waiting}"), stranded=stranded)
+    hold = Finding.on(pod, "keep_one", f"is the last Ready pod, and {waiting}", needs_a_node=needs_a_node)
+    return Care(hold=hold, stranded=stranded)
 
 
 def _staying(pods: Sequence[Pod], leaving: Set[str]) -> list[Pod]:

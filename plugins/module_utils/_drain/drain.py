@@ -21,6 +21,7 @@ from .ledger import Ledger
 from .options import DrainOptions
 from .outcome import NodeOutcome, Outcome
 from .replies import Reply
+from .snapshot import Peers
 from .step import Step, refusals
 from .verdicts import Action, judge
 from .view import View
@@ -37,12 +38,19 @@ _TIDY_SECONDS = 30
 class Drain:
     """Call `refuse`, cordon the other nodes, and then call `run` or `predict`."""
 
-    def __init__(self, client: Client, progress: Progress, names: Sequence[str], options: DrainOptions) -> None:
+    def __init__(
+        self,
+        client: Client,
+        progress: Progress,
+        names: Sequence[str],
+        options: DrainOptions,
+        peers: Peers | None = None,
+    ) -> None:
         client.allow(options.timeout)
         self.outcome = Outcome({name: NodeOutcome() for name in names}, options.timeout)
-        self._client, self._progress, self._options = client, progress, options
+        self._client, self._progress, self._options, self._peers = client, progress, options, peers
         self._inbox = Inbox()
-        self._view = View(client, self._inbox, names, options)
+        self._view = View(client, self._inbox, names, options, peers)
         self._active = list(names)
         self._ledger = Ledger(self._view.snapshot(names).pods)
         self._assessor = Assessor(self._view, self._ledger, options)
@@ -115,20 +123,27 @@ class Drain:
             node.drained = not node.blockers and not node.evicted
 
     def _until_drained(self, yields: bool) -> None:
-        evicted, moved_at = 0, time.monotonic()
+        evicted, started_at = 0, (moved_at := time.monotonic())
         while True:
             looked_at = time.monotonic()
             blockers = self._advance(explain=looked_at > moved_at + _STALLED_SECONDS)
             if (not blockers and self._conclude(last_look=False)) or not self._client.time_left:
                 return
             stuck = {each.node for each in blockers if each.needs_a_node}
-            if yields and len(self._active) > 1 and blockers and stuck == {each.node for each in blockers}:
+            if (
+                yields
+                and (self._peers or len(self._active) > 1)
+                and blockers
+                and stuck == {each.node for each in blockers}
+            ):
                 self.outcome.deadlocked = sorted(stuck)
                 return
             if evicted != len(self._ledger.evicted):
                 evicted, moved_at = len(self._ledger.evicted), time.monotonic()
             self._progress.status = progress_line(self.outcome.total(self._active).blockers, evicted)
-            self._view.follow(self._active)
+            # A watch misses nothing by starting late, and its handshake would hold up the first evictions.
+            if not self._ledger.is_awaiting_replies or looked_at > started_at + _TICK_SECONDS:
+                self._view.follow(self._active)
             time.sleep(_GATHER_SECONDS)
             self._inbox.process(min(_TICK_SECONDS, self._client.time_left))
             self._charge_budgets(blockers, time.monotonic() - looked_at)

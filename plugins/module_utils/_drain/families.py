@@ -23,7 +23,6 @@ class Families:
     def __init__(self, client: Client, inbox: Inbox, draining: Collection[str]) -> None:
         self._client, self._inbox, self._draining = client, inbox, draining
         self._known: dict[str, tuple[float, Family | None]] = {}
-        self._top_owners: dict[str, Owner] = {}
         self._versions: dict[str, str] = {}
         self._watches: dict[str, Watch] = {}
 
@@ -32,7 +31,7 @@ class Families:
             return None
         expires, family = self._known.get(pod.controller.uid, (0, None))
         if time.monotonic() >= expires:
-            family = self._read(pod.controller, pod.namespace)
+            family = self._read(pod, pod.controller)
             self._known[pod.controller.uid] = time.monotonic() + _LIFETIME_SECONDS, family
         return family
 
@@ -56,8 +55,8 @@ class Families:
         del self._watches[namespace], self._versions[namespace]
         self.forget()
 
-    def _read(self, controller: Owner, namespace: str) -> Family | None:
-        workload = self._read_workload(controller, namespace)
+    def _read(self, pod: Pod, controller: Owner) -> Family | None:
+        namespace, workload = pod.namespace, self._read_workload(pod, controller)
         if not workload:
             return None
         members: list[Pod] = []
@@ -68,17 +67,15 @@ class Families:
                 break
         return Family(workload, tuple(members))
 
-    def _read_workload(self, controller: Owner, namespace: str) -> Workload | None:
-        owner = self._top_owners.get(controller.uid, controller)
-        kind = REPLICATED.get((owner.api_version, owner.kind))
-        item = self._client.get(kind.named(owner.name, namespace)) if kind else None
-        if not item:
-            return None
-        parent = Owner.controller_of(item)
-        if owner.kind == "ReplicaSet" and parent and (parent.api_version, parent.kind) == ("apps/v1", "Deployment"):
-            self._top_owners[controller.uid] = parent
-            return self._read_workload(controller, namespace)
-        return Workload.from_api(item)
+    def _read_workload(self, pod: Pod, controller: Owner) -> Workload | None:
+        """A ReplicaSet stands for itself only where its Deployment has gone."""
+        for api_version, kind, name in dict.fromkeys(
+            (each.api_version, each.kind, each.name) for each in (pod.lineage, controller) if each
+        ):
+            ref = REPLICATED.get((api_version, kind))
+            if item := ref and self._client.get(ref.named(name, pod.namespace)):
+                return Workload.from_api(item)
+        return None
 
 
 def _belongs(pod: Pod, workload: Workload, controller: Owner) -> bool:

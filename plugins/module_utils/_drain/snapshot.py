@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
+from typing import Callable
 
 from .._kube.objects import Budget, Claim, Node, Pod, Workload
 
@@ -17,11 +18,21 @@ class Family:
 
 
 @dataclass(frozen=True)
+class Peers:
+    """Other nodes are out beside a drain's own. The drains that began before it have the first turn."""
+
+    ahead: Sequence[str]
+    is_out: Callable[[Node], bool]
+
+
+@dataclass(frozen=True)
 class Snapshot:
     nodes: Sequence[Node]
     pods: Sequence[Pod]  # Those on the nodes.
     budgets: Mapping[str, Sequence[Budget]] = field(default_factory=dict)  # By namespace.
     missing_daemon_sets: Set[tuple[str, str]] = frozenset()
+    has_peers: bool = False
+    ahead: Set[str] = frozenset()  # The nodes whose pods an earlier drain may evict at any moment.
     # The rest is read only where a decision or an explanation needs it.
     families: Mapping[str, Family] = field(default_factory=dict)  # By the UID of a pod's controller.
     claims: Mapping[tuple[str, str], Claim] = field(default_factory=dict)

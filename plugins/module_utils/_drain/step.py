@@ -58,7 +58,8 @@ class _Planner:
         self.step = Step()
         self._snapshot, self._options, self._ledger, self._now = snapshot, options, ledger, now
         self._stranded_since = stranded_since
-        self._leaving = ledger.leaving()
+        kin = (pod for family in snapshot.families.values() for pod in family.pods)
+        self._leaving = ledger.leaving() | {pod.uid for pod in kin if pod.node in snapshot.ahead}
         self._busy_budgets = ledger.busy_budgets(now)
 
     def plan_node(self, node: Node, pods: list[Pod]) -> None:

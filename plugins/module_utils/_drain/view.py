@@ -13,21 +13,25 @@ from .._kube.resources import ATTACHMENTS, BUDGETS, CLAIMS, DAEMON_SETS, pods_on
 from .._kube.watch import Inbox, Mirror
 from .families import Families, read_unready
 from .options import DrainOptions
-from .snapshot import Family, Snapshot
+from .snapshot import Family, Peers, Snapshot
 from .verdicts import daemon_set_of
 
 _EXPLANATION_SECONDS = 10
 
 
 class View:
-    def __init__(self, client: Client, inbox: Inbox, names: Sequence[str], options: DrainOptions) -> None:
-        self._client, self._names = client, frozenset(names)
+    def __init__(
+        self, client: Client, inbox: Inbox, names: Sequence[str], options: DrainOptions, peers: Peers | None
+    ) -> None:
+        self._client, self._names, self._peers = client, frozenset(names), peers
+        ahead = peers.ahead if peers and options.keep_one else ()
+        self._ahead = [mirror_node(client, inbox, name) for name in ahead]
         self._nodes = {name: mirror_node(client, inbox, name) for name in names}
         self._pods = {name: Mirror(client, inbox, pods_on(name), Pod.from_api) for name in names}
         self._budgets = None if options.disable_eviction else Mirror(client, inbox, BUDGETS, Budget.from_api)
         self._attachments = Mirror(client, inbox, ATTACHMENTS, self._attachment) if options.wait_for_volumes else None
-        self._shared: list[Mirror[Any]] = [each for each in (self._budgets, self._attachments) if each]
-        self._families = Families(client, inbox, self._names)
+        self._shared: list[Mirror[Any]] = [each for each in (self._budgets, self._attachments, *self._ahead) if each]
+        self._families = Families(client, inbox, {*names, *ahead})
         self._daemon_sets: dict[tuple[str, str], bool] = {}
         self._claims: dict[tuple[str, str], Claim | None] = {}
         self._unready: dict[Budget, tuple[float, list[Pod]]] = {}
@@ -62,7 +66,9 @@ class View:
         daemon_sets = set(filter(None, map(daemon_set_of, pods)))
         for namespace, name in daemon_sets - self._daemon_sets.keys():
             self._daemon_sets[namespace, name] = bool(self._client.get(DAEMON_SETS.named(name, namespace)))
-        return Snapshot(nodes, pods, budgets, {each for each in daemon_sets if not self._daemon_sets[each]})
+        missing = {each for each in daemon_sets if not self._daemon_sets[each]}
+        ahead = {node.name for mirror in self._ahead for node in mirror if self._peers and self._peers.is_out(node)}
+        return Snapshot(nodes, pods, budgets, missing, bool(self._peers), ahead)
 
     def attachments(self, name: str) -> list[Attachment]:
         return [attachment for attachment in self._attachments or () if attachment.node == name]

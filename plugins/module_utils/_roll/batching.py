@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .._drain.budgets import needs_room
 from .._kube.objects import Node, Pod
@@ -23,6 +23,11 @@ class Batch:
     nodes: list[str]
     limit: int  # The most nodes that may be in flight with it.
     shrunk: str = ""  # Why it is smaller than was asked.
+    stretch: int = 0  # Shared by the batches of one pool or zone. A sliding window does not span two.
+
+    @property
+    def width(self) -> int:
+        return len(self.nodes) if self.shrunk else self.limit
 
 
 @dataclass(frozen=True)
@@ -85,7 +90,7 @@ class Cutter:
             zone = node.zone if settings.one_zone else ""
             return node.is_control_plane, pool_of(node, settings), group_of(node, self._estate, settings), zone
 
-        for (is_control_plane, pool, *_), kindred in itertools.groupby(nodes, kin):
+        for stretch, ((is_control_plane, pool, *_), kindred) in enumerate(itertools.groupby(nodes, kin), 1):
             names = [node.name for node in kindred]
             if is_control_plane:
                 yield from (Batch([name], 1) for name in names)
@@ -93,7 +98,7 @@ class Cutter:
                 ramps[pool], preview = itertools.tee(ramps[pool])
                 batches = self._arrange(names, list(itertools.islice(preview, len(names))), urgent)
                 ramps[pool] = itertools.islice(ramps[pool], len(batches), None)
-                yield from batches
+                yield from (replace(batch, stretch=stretch) for batch in batches)
 
     def _arrange(self, names: list[str], limits: Sequence[int], urgent: Set[str]) -> list[Batch]:
         def reordered(batches: Iterable[Batch]) -> list[str]:

@@ -8,6 +8,7 @@ from dataclasses import asdict
 
 from .._drain.drain import Drain
 from .._drain.findings import Finding
+from .._drain.snapshot import Peers
 from .._errors import NoderollError, listing
 from .._kube.objects import Json, Node
 from .._progress import Progress
@@ -29,10 +30,11 @@ class Departure:
         self._client, self._settings = marker.client, marker.settings
         self._report = Report()
 
-    def drain(self, nodes: Sequence[str]) -> Json:
+    def drain(self, nodes: Sequence[str], ahead: Sequence[str] | None) -> Json:
+        """`ahead` is None unless other nodes are being worked on. Then it has those whose drain began before."""
         report, arrival = self._report, Arrival(self._marker, self._progress, self._report)
         try:
-            drain = self._empty(nodes)
+            drain = self._empty(nodes, None if ahead is None else Peers(ahead, is_out))
         except LockLost:
             raise
         except NoderollError as error:
@@ -53,13 +55,13 @@ class Departure:
         report.warnings, report.budget_waits = drain.outcome.warnings, drain.outcome.budget_waits
         return arrival.give_back(undrained)
 
-    def _empty(self, nodes: Sequence[str]) -> Drain:
+    def _empty(self, nodes: Sequence[str], peers: Peers | None) -> Drain:
         if delay := self._settings.load_balancer_delay:
             self._progress.status = f"Waiting {format_duration(delay)} for connections to {listing(nodes)} to close"
             time.sleep(delay)
         self._client.allow(self._settings.health_timeout)
         self._marker.confirm_lock()
-        drain = Drain(self._client, self._progress, nodes, self._settings.drain)
+        drain = Drain(self._client, self._progress, nodes, self._settings.drain, peers)
         refused = drain.refuse()
         going = [node for name in nodes if name not in refused and (node := drain.node(name))]
         ailments = {node.name: list(health.ailments(node, drain.pods(node.name))) for node in going}

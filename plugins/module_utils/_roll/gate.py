@@ -21,7 +21,7 @@ from . import health
 from .checks import Check
 from .health import Debt
 from .marker import Marker
-from .marks import is_out
+from .marks import IN_FLIGHT, is_out, phase_of
 from .record import Record, RecordStore
 
 # Only minReadySeconds and the soak need the tick. It makes no request.
@@ -41,40 +41,51 @@ class Gate:
 
     def note_departure(self, leaving: Sequence[Pod], ailments: dict[str, list[str]]) -> None:
         """Before any eviction, so that a later run knows what the roll owes. An entry that exists is the older one."""
-        debts = [asdict(debt) for debt in _appraise(self._client, leaving)]
+        debts, nodes = list(_appraise(self._client, leaving)), defaultdict(set)
+        for pod in leaving:
+            nodes[pod.lineage].add(pod.node)
 
         def change(record: Record | None) -> Record | None:
             if not record:
                 return None
-            known = {tuple(debt["lineage"]) for debt in record.debts}
-            new = [debt for debt in debts if tuple(debt["lineage"]) not in known]
-            return replace(record, debts=[*record.debts, *new], unchecked={**ailments, **record.unchecked})
+            oldest = {debt.lineage: debt for debt in (*debts, *map(Debt.from_json, record.debts))}.values()
+            owed = [asdict(replace(debt, nodes=sorted({*debt.nodes, *nodes[debt.lineage]}))) for debt in oldest]
+            return replace(record, debts=owed, unchecked={**ailments, **record.unchecked})
 
         self._store.edit(change)
 
-    def wait(self, seconds: float) -> Json:
-        """Return what is still unwell after that long. The soak comes on top."""
+    def wait(self, seconds: float, is_last_check: bool = True) -> Json:
+        """Return what is still unwell after that long. The soak comes on top.
+
+        Where the caller has a check of its own to follow, it passes `judged` on to `note_recovery`.
+        """
         record = self._store.require()
         with contextlib.closing(Inbox()) as inbox:
             view = _View(self._client, inbox, record, self._settings.health_checks)
             # Only a node that has come back since the last gate calls for a soak.
             soak = self._settings.soak if any(not is_out(node) for node in view.unchecked()) else 0
-            until = time.monotonic() + seconds
+            until, judged = time.monotonic() + seconds, view.settled()
             if soak:
                 view.on_setback(lambda: self._judge(view))
             complaints = self._watch(view, inbox, until, soak)
         self._progress.status = ""
-        return {"complaints": complaints}
+        if is_last_check and not complaints:
+            self.note_recovery(judged)
+        return {"complaints": complaints, "judged": judged}
 
-    def note_recovery(self) -> Json:
-        """A node that is still out keeps its entry, or its next attempt would excuse what this one broke."""
+    def note_recovery(self, judged: Sequence[str]) -> Json:
+        """A node that is still out keeps its ailments, or its next attempt would excuse what this one broke."""
 
         def change(record: Record | None) -> Record | None:
             if not record or record.run != self._run:
                 return None
-            items = filter(None, (self._client.get(NODES.named(name)) for name in record.unchecked))
-            unchecked = {node.name: record.unchecked[node.name] for node in map(Node.from_api, items) if is_out(node)}
-            return replace(record, debts=[], unchecked=unchecked)
+            items = filter(None, (self._client.get(NODES.named(name)) for name in judged))
+            out = [node for node in map(Node.from_api, items) if is_out(node)]
+            well = set(judged) - {node.name for node in out}
+            paid = set(judged) - {node.name for node in out if phase_of(node) in IN_FLIGHT}
+            debts = ({**debt, "nodes": sorted(set(debt["nodes"]) - paid)} for debt in record.debts)
+            unchecked = {name: ailments for name, ailments in record.unchecked.items() if name not in well}
+            return replace(record, debts=[debt for debt in debts if debt["nodes"]], unchecked=unchecked)
 
         self._store.edit(change)
         return {}
@@ -127,6 +138,11 @@ class _View:
 
     def unchecked(self) -> list[Node]:
         return [node for node in self._nodes if node.name in self._record.unchecked]
+
+    def settled(self) -> list[str]:
+        """Of the nodes that the record waits on, those whose work is over. The others may yet add to their debts."""
+        in_flight = {node.name for node in self._nodes if phase_of(node) in IN_FLIGHT}
+        return sorted({*self._record.unchecked, *(name for debt in self._debts for name in debt.nodes)} - in_flight)
 
     def complaints(self) -> list[str]:
         record, now = self._record, self._client.server_time

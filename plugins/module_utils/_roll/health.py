@@ -24,6 +24,7 @@ class Debt:
     lineage: Lineage
     available: int
     min_ready_seconds: int = 0
+    nodes: Sequence[str] = ()  # Those whose gate is to see it paid.
 
     @classmethod
     def from_json(cls, fields: Json) -> Debt:

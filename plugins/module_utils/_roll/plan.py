@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from .._drain.findings import Finding
 from .._errors import InputError, counted, listing
@@ -66,7 +67,11 @@ class Plan:
         groups = {name: GroupPlan(**each) for name, each in fields["groups"].items()}
         return cls(**{**fields, **findings, "groups": groups, "batches": [Batch(**each) for each in fields["batches"]]})
 
-    @property
+    @cached_property
+    def batch_of(self) -> dict[str, Batch]:
+        return {name: batch for batch in self.batches for name in batch.nodes}
+
+    @cached_property
     def group_of(self) -> dict[str, str]:
         return {node: name for name, group in self.groups.items() for node in group.nodes}
 
@@ -74,7 +79,7 @@ class Plan:
         group_of = self.group_of
         return all(name in group_of and covers(self.groups[group_of[name]].surge, nodes, settings) for name in nodes)
 
-    @property
+    @cached_property
     def host_of(self) -> dict[str, str]:
         return {name: host for host, name in self.node_of.items()}
 

@@ -122,7 +122,6 @@ class Retirement:
     def _pass_gate(self) -> None:
         if complaints := self._gate.wait(self._settings.health_timeout)["complaints"]:
             raise NoderollError(f"The cluster was not well after nodes were given back: {listing(complaints)}.")
-        self._gate.note_recovery()
 
     def _retiring(self, node: Node) -> Node:
         if not is_out(node):

@@ -58,6 +58,7 @@ _UNATTENDED_LOCK_SECONDS = 24 * 3600
 # Each input of the role, with its default. None means unset.
 DEFAULTS: dict[str, Any] = {
     "batch": "1",
+    "sliding": False,
     "max_fail": "0",
     "retry_failed": False,
     "max_unavailable": None,
@@ -176,6 +177,7 @@ class Pool:
 class Settings:
     roll_id: str
     batch: tuple[Size, ...]
+    sliding: bool
     surge: Size | None
     surge_all_groups: bool
     replace_all: bool
@@ -259,6 +261,7 @@ def parse_settings(given: Mapping[str, Any]) -> Settings:
     settings = Settings(
         roll_id=roll_id,
         batch=common.batch,
+        sliding=read("sliding", parse_bool),
         surge=common.surge,
         surge_all_groups=read("surge_all_groups", parse_bool),
         replace_all=read("replace_all", parse_bool),
@@ -324,7 +327,20 @@ def parse_settings(given: Mapping[str, Any]) -> Settings:
     for complaint, applies in senseless.items():
         if applies:
             raise InputError(complaint)
+    if settings.sliding:
+        _refuse_batch_boundaries(settings)
     return settings
+
+
+def _refuse_batch_boundaries(settings: Settings) -> None:
+    needs_batches = {
+        f"remediation={REPLACE}": settings.terms.replaces,
+        "surge": settings.terms.resizes and not settings.terms.replaces,
+        "batch_pause": settings.pacing.batch_pause,
+        f"approval={settings.pacing.approval}": settings.pacing.approval != "never",
+    }
+    if found := [name for name, is_set in needs_batches.items() if is_set]:
+        raise InputError(f"sliding: it has no moment between batches, which {found[0]} needs. Leave out one of them.")
 
 
 def _parse_hook_names(value: Any) -> frozenset[str]:

@@ -10,7 +10,7 @@ from ...module_utils._operation import Result
 from ...module_utils._roll.marker import Report
 from ...module_utils._roll.outcomes import Outcome, Verdict
 from ...module_utils._roll.record import Status
-from . import groups, hooks, own_play
+from . import groups, hooks, own_play, slots
 from .asking import ask, take_report
 from .narration import describe_batch, describe_failures
 from .report import publish
@@ -22,6 +22,7 @@ from .work import host_boot_id, note_patching, verdict_of
 
 def settle(stage: Stage, run: Run) -> Result:
     changed, tally = settle_drained(stage, run), run.tally
+    tally.batch.at_work = []
     failed = [name for name in tally.failed if name not in tally.announced]
     tally.announced += failed
     due = [("after_return", name) for name in tally.batch.returning] + [("on_node_failure", name) for name in failed]
@@ -119,15 +120,18 @@ def conclude(stage: Stage, run: Run) -> Result:
     groups.restore(stage, run)
     tally, plan = run.tally, run.plan
     startable = tally.startable(plan, run.settings)
-    if not startable:
+    if not startable and not tally.peers:
         tally.pace(plan, run.settings)
     again = bool(run.token and startable and not tally.ending)
     if not again:
         tell_of_batch(stage, run)
+    failed = [name for name in tally.failed if plan.host_of[name] in tally.batch.hosts]
+    if not again and stage.host in tally.lanes:
+        slots.leave(tally, stage.host)
     is_last = not run.from_playbook and (run.closes_each_batch or own_play.is_last_batch(stage, run))
     return {
         "again": again,
-        "closes": not again and not run.has_ended and (is_last or bool(tally.ending)),
-        "failures": describe_failures(run, [name for name in tally.failed if plan.host_of[name] in tally.batch.hosts]),
+        "closes": not (again or run.has_ended or stage.slides) and (is_last or bool(tally.ending)),
+        "failures": describe_failures(run, failed),
         "error": "",
     }

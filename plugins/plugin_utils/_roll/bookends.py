@@ -51,7 +51,7 @@ def open_run(stage: Stage, run: Run) -> Result:
     was_cut_short = bool(run.stored and run.stored.status in (Status.RUNNING, Status.STOPPED))
     run.record = replace(run.record, started=reply["started"])
     run.has_opened, run.owes_after_roll = True, has_work or was_cut_short
-    run.tally.is_verified |= not (has_work or run.record.unchecked or plan.doomed)
+    run.tally.batch.is_verified |= not (has_work or run.record.unchecked or plan.doomed)
     run.open_groups = dict.fromkeys(run.record.groups, True)
     run.in_flight = [name for name in plan.in_flight if name in reply["out"] or name in plan.todo]
     write_report(run)

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 
+from ansible import context
+
 from ...module_utils._drain.findings import grouped
 from ...module_utils._errors import counted, listing
 from ...module_utils._roll.batching import Batch
@@ -64,6 +66,8 @@ def _batches(run: Run, plan: Plan) -> Iterator[str]:
     if not run.from_playbook:
         yield from filter(None, [_describe_pods(plan, plan.todo)])
         return
+    if run.slides:
+        yield "Sliding: these batches give the order, and how many may be out. A node starts as soon as one is back."
     for number, batch in enumerate(plan.batches[:_MOST_BATCHES], 1):
         yield f"Batch {number}: {_describe_batch(plan, batch)}"
     if len(plan.batches) > _MOST_BATCHES:
@@ -132,6 +136,15 @@ def plan_warnings(run: Run, plan: Plan) -> list[str]:
             f"The selection ({_selection(run) or 'these hosts'}) matches no Node, so there is nothing to roll."
         )
     return warnings
+
+
+def forks_warnings(run: Run, widest: int) -> list[str]:
+    """The cluster's side serves a whole batch from one fork. Tasks and exec take one for each host."""
+    forks, widest = context.CLIARGS["forks"], min(widest, len(run.plan.todo))
+    if forks >= widest or not (run.has_tasks or run.slides):
+        return []
+    way_out = f"Set Forks to {widest} in the job template" if run.awx_job else f"Add --forks {widest}"
+    return [f"{widest} nodes may be out together, but Ansible's forks lets it work on {forks} at a time. {way_out}."]
 
 
 def _selection(run: Run) -> str:

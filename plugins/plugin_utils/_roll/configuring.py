@@ -35,6 +35,7 @@ def configure(stage: Stage, from_playbook: bool, names: Collection[str] = DEFAUL
     return {
         "key": key,
         "hooks": list(run.work.hooks),
+        "prepares": run.examines or "before_drain" in run.work.hooks or settings.sliding,
         "remediates": run.has_tasks,
         "reads_boot_id": run.work.may_contact_hosts,
         "logins": run.work.logins or [{}],
@@ -70,7 +71,7 @@ def _new_run(stage: Stage, inputs: Inputs, key: str, from_playbook: bool, names:
         if isinstance(given.get(name), (dict, list)):
             raise InputError(f"{name}: it must be text. To pass credentials, use module_defaults or K8S_AUTH_*.")
     by_the_time = time.strftime("%Y%m%d-%H%M%S-", time.gmtime()) + secrets.token_hex(2)
-    return Run(
+    run = Run(
         key=key,
         from_playbook=from_playbook,
         given=given,
@@ -83,6 +84,22 @@ def _new_run(stage: Stage, inputs: Inputs, key: str, from_playbook: bool, names:
         closes_each_batch=not from_playbook and may_skip_batches(stage),
         awx_job=str(stage.task_vars.get("awx_job_id") or stage.task_vars.get("tower_job_id") or ""),
     )
+    if run.settings.sliding:
+        _require_free_running(run)
+    return run
+
+
+def _require_free_running(run: Run) -> None:
+    if not run.from_playbook:
+        raise InputError(
+            "sliding: in your own play, `serial` makes the batches. Use the playbook noderoll.core.roll_nodes."
+        )
+    for where, what in run.work.lockstep.items():
+        if what:
+            way_out = "Use wait_for with a timeout" if what == "pause" else "Remove it"
+            raise InputError(
+                f"sliding: {where} uses `{what}`, which needs the hosts of a batch in step. {way_out}, or do not slide."
+            )
 
 
 def targeted(stage: Stage, given: dict[str, Any], hosts: list[str], are_known: bool = True) -> list[str]:

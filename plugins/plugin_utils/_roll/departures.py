@@ -33,6 +33,7 @@ def claim(stage: Stage, run: Run) -> Result:
     tally.batch.claimed = []
     if run.token and not tally.ending and (nodes := _next_nodes(run)) and (nodes := groups.provide(stage, run, nodes)):
         _claim(stage, run, nodes)
+    tally.turn = "" if tally.turn == stage.host else tally.turn
     due = [("before_drain", name) for name in tally.batch.claimed if name not in run.plan.bastions]
     return hooks.call_for_nodes(stage, run, stage.batch_hosts, due)
 
@@ -75,10 +76,10 @@ def _begin_batch(stage: Stage, run: Run) -> None:
         tally.pace(plan, run.settings)
         arrivals.tell_of_batch(stage, run)
     tally.seen += hosts
-    tally.batch = Batch(hosts, returning=tally.batch.returning)
+    tally.lanes[tally.lane] = Batch(hosts, returning=tally.batch.returning, is_verified=tally.batch.is_verified)
     if run.from_playbook:
         tally.batch.queue = [plan.node_of[host] for host in hosts]
-        tally.batch.limit = next(batch.limit for batch in plan.batches if tally.batch.queue[0] in batch.nodes)
+        tally.batch.limit = plan.batch_of[tally.batch.queue[0]].limit
     elif run.token:
         tally.batch.queue, tally.batch.limit = own_play.vet_batch(stage, run), own_play.batch_limit(stage)
     _heed_exams(stage, run)
@@ -104,7 +105,7 @@ def _next_nodes(run: Run) -> list[str]:
     """Until the gate has passed, only nodes that are out already. The cluster may need them back to be well."""
     tally, plan = run.tally, run.plan
     nodes = tally.startable(plan, run.settings)
-    allowed = [name for name in nodes if tally.is_verified or name in plan.bastions or tally.is_out(name, plan)]
+    allowed = [name for name in nodes if tally.batch.is_verified or name in plan.bastions or tally.is_out(name, plan)]
     return allowed[: tally.batch.width]
 
 
@@ -113,6 +114,7 @@ def _claim(stage: Stage, run: Run, names: list[str]) -> None:
     bastions = [name for name in names if name in plan.bastions]
     # What an earlier run left in flight counts until this one has settled it.
     in_flight = [name for name in run.in_flight if name not in names and name not in tally.attempts]
+    in_flight += tally.peers_at_work
     reply = ask(
         stage,
         run,
@@ -122,7 +124,7 @@ def _claim(stage: Stage, run: Run, names: list[str]) -> None:
         any_held=bool(plan.held) or any(Outcome(outcome).holds for outcome in tally.outcomes.values()),
     )
     if "report" not in reply:
-        tally.is_verified &= not reply.get("has_waited")
+        batch.is_verified &= not reply.get("has_waited")
         return
     report = take_report(stage, run, reply)
     started = [*bastions, *report.advanced, *report.returning]
@@ -133,14 +135,17 @@ def _claim(stage: Stage, run: Run, names: list[str]) -> None:
     if started:
         tally.attempts.update({name: tally.attempts.get(name, 0) + 1 for name in started})
         tally.rounds.append(started)
-        tally.owes_rest, tally.is_verified, tally.began = True, False, tally.began or time.time()
+        batch.at_work, batch.claimed_at, batch.is_verified = list(started), time.monotonic(), False
+        tally.owes_rest, tally.began = True, tally.began or time.time()
     if report.advanced and not tally.ending and not run.has_marked_waiting:
         _mark_waiting(stage, run)
 
 
 def _meet_obstacle(stage: Stage, run: Run, obstacle: str, in_flight: list[str]) -> None:
     """A user's play may come to the nodes in flight only later. To stop before them would be to stop for ever."""
-    if len(in_flight) >= run.tally.batch.limit and own_play.nodes_to_come(stage, run) & set(in_flight):
+    if run.tally.peers_at_work or (stage.slides and not run.tally.batch.width):
+        run.tally.batch.width = 1  # It tries again once the window is empty.
+    elif len(in_flight) >= run.tally.batch.limit and own_play.nodes_to_come(stage, run) & set(in_flight):
         stage.say(
             f"Left for the next run, because {listing(in_flight)} fill the batch: {listing(run.tally.batch.queue)}"
         )
@@ -159,9 +164,12 @@ def _mark_waiting(stage: Stage, run: Run) -> None:
 
 def _drain(stage: Stage, run: Run, nodes: list[str]) -> None:
     stage.say(f"Draining {listing(nodes)}.")
-    report, batch = take_report(stage, run, ask(stage, run, "drain", nodes=nodes)), run.tally.batch
+    tally, batch = run.tally, run.tally.batch
+    earlier = (peer for peer in tally.peers if peer.claimed_at < batch.claimed_at and not peer.drained)
+    ahead = [name for peer in earlier for name in peer.at_work] if tally.peers_at_work else None
+    report = take_report(stage, run, ask(stage, run, "drain", nodes=nodes, ahead=ahead))
     batch.drained, batch.portraits = report.advanced, report.portraits
     run.warnings += report.warnings
     if report.deferred:
-        stage.say(f"A budget waits for a pod that has no node to go to, so these go later: {listing(report.deferred)}.")
+        stage.say(f"A pod that is needed has no node to go to, so these go later: {listing(report.deferred)}.")
         run.tally.defer(report.deferred)

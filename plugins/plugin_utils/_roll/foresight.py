@@ -30,6 +30,20 @@ def may_end_early(blocks: Iterable[Any]) -> bool:
     return any(_action(each) == "meta" and each.args.get("_raw_params") in endings for each in _walk(blocks))
 
 
+def needs_lockstep(blocks: Iterable[Any]) -> str:
+    """What in them works only where all hosts take each task together, if anything."""
+    for each in _walk(blocks):
+        if _action(each) in ("pause", "add_host"):
+            return _action(each)
+        if _action(each) == "meta" and each.args.get("_raw_params") in ("end_batch", "end_play"):
+            return f"meta: {each.args['_raw_params']}"
+        if keyword := next(
+            (name for name in ("run_once", "any_errors_fatal") if name in _keywords(each) and getattr(each, name)), ""
+        ):
+            return keyword
+    return ""
+
+
 def may_swallow_errors(blocks: Iterable[Any]) -> bool:
     return any(_action(each) in _DYNAMIC or _ERROR_KEYWORDS & _keywords(each) for each in _walk(blocks))
 

@@ -54,7 +54,7 @@ def catch_up(stage: Stage, run: Run) -> None:
 def restore(stage: Stage, run: Run) -> None:
     """Each group in which this run has no more to roll."""
     tally, settings = run.tally, run.settings
-    if not run.token or tally.ending or not tally.is_verified or not _due(run):
+    if not run.token or tally.ending or not tally.batch.is_verified or not _due(run):
         return
     remaining, limit = _remaining(run), tally.batch.limit or 1
     width = min(limit, settings.most_unavailable(run.roll_size(run.plan)) or limit)
@@ -83,6 +83,7 @@ def _remaining(run: Run) -> Counter[str]:
     """Where the play may keep later batches from the role, each batch is taken to be the last."""
     tally, plan, group_of = run.tally, run.plan, run.plan.group_of
     nodes = tally.startable(plan, run.settings) if run.closes_each_batch else tally.upcoming(plan, run.settings)
+    nodes += (plan.node_of[host] for peer in tally.peers for host in peer.hosts)
     return Counter(group_of[name] for name in nodes if name in group_of)
 
 
@@ -91,5 +92,5 @@ def _ask(stage: Stage, run: Run, step: str, **arguments: object) -> Result:
     for line in reply.get("notes", ()):
         stage.say(line)
     run.warnings += reply.get("cautions", ())
-    run.tally.is_verified &= not reply.get("has_waited")
+    run.tally.batch.is_verified &= not reply.get("has_waited")
     return reply

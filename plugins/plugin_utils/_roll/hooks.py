@@ -17,7 +17,7 @@ _LOST = "A host that it needs is unreachable, or it ended early."
 def call_for_roll(run: Run, hook: str, **details: str) -> Result:
     if hook not in run.work.hooks:
         return NO_CALLS
-    run.calls.append((hook, ""))
+    run.tally.batch.calls.append((hook, ""))
     call = {**_call(run, hook, catches_loss=False), "host": "localhost"}
     return {"calls": {"localhost": [call]}, "about": {"localhost": _about(run, details)}}
 
@@ -34,7 +34,7 @@ def call_for_nodes(stage: Stage, run: Run, present: Sequence[str], due: Sequence
             calls.setdefault(host if host in present else present[0], []).append(call)
             outcome, reason = tally.outcomes.get(name, "pending"), tally.reasons.get(name, "")
             about[host] = _about(run, {"host": host, "node": name, "outcome": outcome, "reason": reason})
-            run.calls.append((hook, name))
+            tally.batch.calls.append((hook, name))
     return {"calls": calls, "about": about}
 
 
@@ -52,20 +52,24 @@ def _about(run: Run, details: dict[str, str]) -> dict[str, str]:
 def record(stage: Stage, run: Run) -> Result:
     request: dict[str, Any] = stage.task.args["request"]
     error = (stage.failed_task or _LOST) if request["failed"] else ""
-    Note("hook", run.key, request["hook"], request["node"]).write(error)
+    _note(run, request["hook"], request["node"]).write(error)
     return {}
 
 
 def take_error(run: Run, hook: str, name: str = "") -> str:
-    run.calls.remove((hook, name))
-    error = Note("hook", run.key, hook, name).pop()
+    run.tally.batch.calls.remove((hook, name))
+    error = _note(run, hook, name).pop()
     return _LOST if error is None else str(error)
+
+
+def _note(run: Run, hook: str, name: str) -> Note:
+    return Note("hook", run.key, hook, name or run.tally.lane)
 
 
 def collect(stage: Stage, run: Run) -> list[tuple[str, str]]:
     """Stop the roll for each call that failed, unless its hook is ignorable, and return those calls."""
     failed = []
-    for hook, name in list(run.calls):
+    for hook, name in list(run.tally.batch.calls):
         if not (error := take_error(run, hook, name)):
             continue
         message = f"The hook {hook} failed{f' for node {name}' if name else ''}. {error}"

@@ -40,10 +40,11 @@ def describe_batch(run: Run, nodes: Sequence[str], now: float) -> str:
     kinds = {"finished": [name for name in nodes if name not in failed], "failed": failed}
     what = "; ".join(f"{listing(names)} {kind}" for kind, names in kinds.items() if names)
     elapsed, left = now - (tally.began or now), _batches_left(run)
+    place = "" if run.slides else f"Batch {tally.batches_over} of {tally.batches_over + left}: "
     # A batch takes about as long whatever its size.
     estimate = f", about {format_duration(elapsed / tally.batches_over * left)} left"
     line = (
-        f"Batch {tally.batches_over} of {tally.batches_over + left}: {what}. "
+        f"{place}{what}. "
         f"{describe_count(run)}, {format_duration(elapsed)} so far{estimate if left and not tally.ending else ''}."
     )
     return "\n".join([line, *describe_failures(run, failed).values()]).replace("\n", "\n  ")
@@ -51,6 +52,8 @@ def describe_batch(run: Run, nodes: Sequence[str], now: float) -> str:
 
 def _batches_left(run: Run) -> int:
     pending = run.tally.pending(run.plan)
+    if run.slides:  # Each node is a batch.
+        return len(run.plan.batch_of.keys() & pending)
     if run.from_playbook:
         waiting = set(pending) - set(run.tally.batch.queue)
         return sum(not waiting.isdisjoint(batch.nodes) for batch in run.plan.batches)

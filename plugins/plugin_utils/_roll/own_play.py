@@ -20,8 +20,11 @@ _RESCUES_FATAL_ERRORS = tuple(map(int, __version__.split(".")[:2])) >= (2, 17)
 
 def enlist(stage: Stage) -> Result:
     """Under a `when`, only some hosts of a user's batch run the role. Only those may be drained."""
-    if str(stage.play.strategy).endswith(("free", "host_pinned")):
-        raise InputError("The role works on a whole batch at once, which needs the linear strategy. Remove `strategy`.")
+    if stage.slides:
+        raise InputError(
+            "The role works on a whole batch at once, which needs the linear strategy. Remove `strategy`, "
+            "or use the playbook noderoll.core.roll_nodes with sliding=true."
+        )
     Note("enlisted", stage.play_id, stage.host).write(True)
     return {}
 
@@ -78,7 +81,7 @@ def is_last_batch(stage: Stage, run: Run) -> bool:
 
 def can_catch_loss(stage: Stage, run: Run, work: str) -> bool:
     """Whether tasks/lone.yml can be used. With a peer, or with tasks that handle errors, it would do harm."""
-    if not _RESCUES_FATAL_ERRORS:
+    if not _RESCUES_FATAL_ERRORS or stage.slides:
         return False
     batch = run.tally.batch
     is_alone = len(batch.hosts) == 1 and (run.from_playbook or batch.limit == 1) and stage.batch_hosts == batch.hosts

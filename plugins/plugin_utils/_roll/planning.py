@@ -18,7 +18,7 @@ from ...module_utils._roll.settings import COMMANDS
 from ...module_utils._values import parse_list
 from . import examining, own_play, probing, resuming
 from .advice import same_command
-from .briefing import describe_plan, plan_warnings, refusal_for_blockers
+from .briefing import describe_plan, forks_warnings, plan_warnings, refusal_for_blockers
 from .configuring import targeted
 from .inputs import Inputs
 from .locking import size_up_holder
@@ -90,10 +90,18 @@ def brief(stage: Stage, run: Run) -> Result:
         run.tally.pause(draft.pause)
         stage.say(f"No node will start. {draft.pause}")
     batches, host_of = [] if stage.task.check_mode or run.tally.ending else made.batches, made.host_of
+    forks = forks_warnings(
+        run,
+        max((len(batch.nodes) for batch in made.batches), default=0)
+        if run.from_playbook
+        else own_play.batch_limit(stage),
+    )
     return {
         "hosts": [host_of[name] for batch in batches for name in batch.nodes],
-        "serial": [len(batch.nodes) for batch in batches],
-        "warnings": [*plan_warnings(run, made), *[draft.locked] * bool(draft.locked and made.todo)],
+        "serial": ["100%"] if run.slides else [len(batch.nodes) for batch in batches],
+        "strategy": "ansible.builtin.host_pinned" if run.slides else "ansible.builtin.linear",
+        "slides": run.slides,
+        "warnings": [*plan_warnings(run, made), *forks, *[draft.locked] * bool(draft.locked and made.todo)],
     }
 
 

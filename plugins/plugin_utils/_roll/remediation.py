@@ -27,6 +27,7 @@ class UserWork:
     hooks: dict[str, str] = field(default_factory=dict)
     may_swallow_errors: set[str] = field(default_factory=set)  # "remediation", or the name of a hook.
     may_end_early: bool = False
+    lockstep: dict[str, str] = field(default_factory=dict)  # By file or role, what a sliding window cannot run.
     patches_or_reboots: bool = False
     logins: list[dict[str, Any]] = field(default_factory=list)  # Each way in which it runs tasks on the hosts.
 
@@ -76,19 +77,25 @@ def resolve_work(given: Mapping[str, Any], folders: Sequence[Path], task: Any) -
                 work.items.append({"tasks": found, "name": _shorten(found, folders)})
             if foresight.may_swallow_errors(blocks):
                 work.may_swallow_errors.add("remediation")
+            work.lockstep[item] = foresight.needs_lockstep([*blocks, *task.get_play().handlers])
             work.may_end_early |= foresight.may_end_early(blocks)
             work.patches_or_reboots |= foresight.patches_or_reboots(blocks)
             work.add_logins(foresight.logins(blocks))
-    for name in TASKS_FILES:
-        if name in given:
-            with reading(name):
-                if not isinstance(given[name], str):
-                    raise InputError(f"{given[name]!r} is not the path of a tasks file.")
-                work.hooks[name] = _find_tasks(given[name], folders)
-                blocks = _load({"ansible.builtin.import_tasks": work.hooks[name]}, given[name], task)
-                if foresight.may_swallow_errors(blocks):
-                    work.may_swallow_errors.add(name)
+    for name in filter(given.__contains__, TASKS_FILES):
+        with reading(name):
+            _add_hook(work, name, given[name], folders, task)
     return work
+
+
+def _add_hook(work: UserWork, name: str, typed: Any, folders: Sequence[Path], task: Any) -> None:
+    if not isinstance(typed, str):
+        raise InputError(f"{typed!r} is not the path of a tasks file.")
+    work.hooks[name] = _find_tasks(typed, folders)
+    blocks = _load({"ansible.builtin.import_tasks": work.hooks[name]}, typed, task)
+    if foresight.may_swallow_errors(blocks):
+        work.may_swallow_errors.add(name)
+    if name not in ("before_roll", "after_roll"):
+        work.lockstep[typed] = foresight.needs_lockstep(blocks)
 
 
 def _as_text(item: Any) -> str:

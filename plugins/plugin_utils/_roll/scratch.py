@@ -6,8 +6,10 @@ in Ansible's private folder for the run, which it removes. Nothing that a later 
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import json
+import os
 import pickle
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,26 +22,34 @@ from ...module_utils._roll.plan import Plan
 from ...module_utils._roll.record import Record
 from ...module_utils._roll.settings import REPLACE, Settings, parse_settings
 from .remediation import UserWork
-from .tally import Tally
+from .tally import SHARED, Tally
 
 
 def digest(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:32]
 
 
+@functools.cache
+def _settings(text: str) -> Settings:
+    return parse_settings(json.loads(text))
+
+
 class Note:
     def __init__(self, *key: str) -> None:
-        self._path = Path(constants.DEFAULT_LOCAL_TMP) / f"noderoll-{digest(*key)}"
+        self.path = Path(constants.DEFAULT_LOCAL_TMP) / f"noderoll-{digest(*key)}"
 
     def write(self, value: Any) -> None:
-        self._path.write_bytes(pickle.dumps(value))
+        """Whole or not at all, to whoever reads it meanwhile."""
+        draft = self.path.with_suffix(f".{os.getpid()}")
+        draft.write_bytes(pickle.dumps(value))
+        draft.replace(self.path)
 
     def read(self) -> Any:
-        return pickle.loads(self._path.read_bytes()) if self._path.exists() else None
+        return pickle.loads(self.path.read_bytes()) if self.path.exists() else None
 
     def pop(self) -> Any:
         value = self.read()
-        self._path.unlink(missing_ok=True)
+        self.path.unlink(missing_ok=True)
         return value
 
 
@@ -96,13 +106,14 @@ class Run:
     in_flight: list[str] = field(default_factory=list)  # What earlier runs left.
     has_finished_retiring: bool = False
     open_groups: dict[str, bool] = field(default_factory=dict)  # Each with whether it has yet to be restored.
-    calls: list[tuple[str, str]] = field(default_factory=list)  # Hooks that are running, each with its node.
     warnings: list[str] = field(default_factory=list)  # For the result of the current step.
     tally: Tally = field(default_factory=Tally)
 
     @classmethod
-    def load(cls, key: str) -> Run | None:
+    def load(cls, key: str, lane: str = SHARED) -> Run | None:
         run: Run | None = Note("run", key).read()
+        if run:
+            run.tally.lane = lane
         return run
 
     def save(self) -> None:
@@ -114,7 +125,7 @@ class Run:
 
     @property
     def settings(self) -> Settings:
-        return parse_settings(self.raw_settings)
+        return _settings(json.dumps(self.raw_settings))
 
     @property
     def work_names(self) -> list[str]:
@@ -128,6 +139,11 @@ class Run:
     @property
     def examines(self) -> bool:
         return bool(self.work.built_in) or "only_if" in self.given
+
+    @property
+    def slides(self) -> bool:
+        """Where each node goes alone, batches come to the same."""
+        return self.settings.sliding and any(len(batch.nodes) > 1 for batch in self.plan.batches)
 
     def roll_size(self, plan: Plan) -> int:
         """Even of the nodes that this run cannot see."""

@@ -10,6 +10,8 @@ from ...module_utils._operation import Result
 from ...module_utils._roll.journal import Move
 from .process import ending_with_the_playbook
 from .scratch import Run
+from .sharing import letting_go
+from .tally import SHARED
 
 _PLANNING_SECONDS, _FAULT_SECONDS = 3, 60
 
@@ -39,9 +41,23 @@ class Stage:
         return str(self.play._uuid)
 
     @property
+    def slides(self) -> bool:
+        return str(self.play.strategy).endswith(("free", "host_pinned"))
+
+    @property
+    def lane(self) -> str:
+        return self.host if self.slides else SHARED
+
+    @property
+    def hosts_in_play(self) -> set[str]:
+        """Of Ansible's batch, when this task began."""
+        return set(map(str, self.task_vars["ansible_play_batch"]))
+
+    @property
     def batch_hosts(self) -> list[str]:
         """Those that are still in the play. Ansible no longer lists a host that tasks/lone.yml has kept."""
-        return list(map(str, self.task_vars["ansible_play_batch"])) or [self.host]
+        hosts = () if self.slides else self.task_vars["ansible_play_batch"]
+        return list(map(str, hosts)) or [self.host]
 
     @property
     def failed_task(self) -> str:
@@ -68,7 +84,7 @@ class Stage:
             "patience": min(patience, _FAULT_SECONDS) if run.tally.is_fault else patience,
             "is_known_good": bool(run.token),
         }
-        with ending_with_the_playbook():
+        with letting_go(run), ending_with_the_playbook():
             reply = self.send(run, step, request)
         run.tally.moves += (Move(*each) for each in reply.get("moves", ()))
         if reply.get("event_error") and not run.has_lost_an_event:

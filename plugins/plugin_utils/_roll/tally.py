@@ -15,6 +15,8 @@ from ...module_utils._roll.record import Status
 from ...module_utils._roll.roster import NOTHING_TO_DO
 from ...module_utils._roll.settings import Settings
 
+SHARED = ""  # The lane of every step, but for those that a host takes by itself in a sliding window.
+
 
 @dataclass
 class Batch:
@@ -30,11 +32,20 @@ class Batch:
     portraits: dict[str, dict[str, Any]] = field(default_factory=dict)
     facts: dict[str, dict[str, str]] = field(default_factory=dict)  # By node, for exec.
     is_told: bool = False  # Whether the operator has read how it ended.
+    calls: list[tuple[str, str]] = field(default_factory=list)  # Hooks that are running, each with its node.
+    at_work: list[str] = field(default_factory=list)  # From their claim until they are settled.
+    claimed_at: float = 0  # Until its gate has passed, or has been left to a peer's.
+    is_verified: bool = False  # Whether the gate has passed since its last node went out.
+    gate_began: float = 0
+    judged: list[str] = field(default_factory=list)  # By the gate, which health_tasks has yet to confirm.
+    wants_turn: bool = False
 
 
 @dataclass
 class Tally:
-    batch: Batch = field(default_factory=Batch)
+    lanes: dict[str, Batch] = field(default_factory=lambda: {SHARED: Batch()})  # Each other key is a host with a slot.
+    lane: str = SHARED  # The current step's.
+    turn: str = ""  # The host that may claim its node.
     seen: list[str] = field(default_factory=list)  # Hosts whose batch has begun.
     rounds: list[list[str]] = field(default_factory=list)  # The nodes that started together.
     attempts: dict[str, int] = field(default_factory=dict)
@@ -47,14 +58,26 @@ class Tally:
     blockers: list[dict[str, str]] = field(default_factory=list)
     postponed: list[str] = field(default_factory=list)  # For want of room, in a play that could not reorder them.
     announced: list[str] = field(default_factory=list)  # Failed nodes whose hook has been called.
-    is_verified: bool = False  # Whether the gate has passed since the last node went out.
-    gate_began: float = 0
     began: float = 0  # When its first node started.
     batches_over: int = 0
     owes_rest: bool = False
     ending: str = ""  # A status, once the run may start no further node.
     why: str = ""
     is_fault: bool = False  # Whether something other than its nodes' failures stopped it.
+
+    @property
+    def batch(self) -> Batch:
+        """A host that has lost its slot has nothing left to do."""
+        return self.lanes.get(self.lane) or Batch(is_verified=True)
+
+    @property
+    def peers(self) -> list[Batch]:
+        """The other batches of a sliding window, each of one node."""
+        return [batch for lane, batch in self.lanes.items() if lane not in (SHARED, self.lane)]
+
+    @property
+    def peers_at_work(self) -> list[str]:
+        return [name for peer in self.peers for name in peer.at_work]
 
     def take_in(self, report: Report) -> None:
         self.passed_over.update(report.passed_over)
@@ -83,7 +106,8 @@ class Tally:
     @property
     def failed(self) -> list[str]:
         """The nodes that ended without success in this run."""
-        trying = () if self.ending else self.batch.queue
+        queued = (name for batch in self.lanes.values() for name in batch.queue if not self.ending)
+        trying = {*queued, *self.peers_at_work}
         return [name for name, outcome in self.outcomes.items() if outcome != Outcome.SUCCESS and name not in trying]
 
     def count_done(self, plan: Plan) -> int:
@@ -129,7 +153,7 @@ class Tally:
         """They were given back through no fault of theirs, so the attempt does not count."""
         for name in names:
             self.attempts[name] -= 1
-            self.rounds[-1].remove(name)
+            next(each for each in reversed(self.rounds) if name in each).remove(name)
         self.attempts = {name: count for name, count in self.attempts.items() if count}
         self.rounds = list(filter(None, self.rounds))
         self.batch.queue[:0] = names

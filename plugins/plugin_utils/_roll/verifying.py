@@ -12,7 +12,9 @@ from .advice import flag
 from .asking import ask
 from .process import ending_with_the_playbook
 from .scratch import Run
+from .sharing import letting_go
 from .stage import Stage
+from .tally import SHARED
 
 _HOOK = "health_tasks"
 _MOST_COMPLAINTS = 20
@@ -23,33 +25,36 @@ _SHORTEST_WAIT_SECONDS, _WAITS_IN_A_TIMEOUT = 1, 15
 def verify(stage: Stage, run: Run) -> Result:
     arrivals.finish(stage, run)
     tally = run.tally
-    if run.token and not tally.ending and not tally.is_verified:
+    if run.token and not tally.ending and not tally.batch.is_verified:
         groups.catch_up(stage, run)
     _rest(stage, run)
-    if not run.token or tally.ending or tally.is_verified or _has_nodes_out_to_come(stage, run):
+    if not run.token or tally.ending or tally.batch.is_verified or _has_nodes_out_to_come(stage, run):
         return hooks.NO_CALLS
-    tally.gate_began = tally.gate_began or time.time()
-    if complaints := ask(stage, run, "gate", seconds=_time_left(run)).get("complaints"):
-        _stop(run, complaints)
-    if tally.ending:
+    tally.batch.gate_began, tally.lanes[SHARED].is_verified = tally.batch.gate_began or time.time(), False
+    reply = ask(stage, run, "gate", seconds=_time_left(run), is_last_check=_HOOK not in run.work.hooks)
+    if reply.get("complaints"):
+        _give_up(stage, run, reply["complaints"])
+    if tally.ending or reply["complaints"]:
         return hooks.NO_CALLS
+    tally.batch.judged = reply["judged"]
     if _HOOK not in run.work.hooks:
-        _note_pass(stage, run)
+        _note_pass(run)
     return hooks.call_for_roll(run, _HOOK)
 
 
 def review(stage: Stage, run: Run) -> Result:
     error, timeout = hooks.take_error(run, _HOOK), run.settings.health_timeout
     if not error:
-        _note_pass(stage, run)
+        _note_pass(run)
+        ask(stage, run, "note_recovery", judged=run.tally.batch.judged)
     elif left := _time_left(run):
         wait = min(left, timeout / _WAITS_IN_A_TIMEOUT, max(_SHORTEST_WAIT_SECONDS, timeout - left))
         stage.say(f"Waiting for health_tasks to pass, for up to {format_duration(left)} more. {error}")
-        with ending_with_the_playbook():
+        with letting_go(run), ending_with_the_playbook():
             time.sleep(wait)
     else:
-        _stop(run, [f"health_tasks did not pass. {error}"])
-    return {"again": bool(error) and not run.tally.ending}
+        _give_up(stage, run, [f"health_tasks did not pass. {error}"])
+    return {"again": bool(run.tally.batch.gate_began) and not run.tally.ending}
 
 
 def _rest(stage: Stage, run: Run) -> None:
@@ -60,9 +65,9 @@ def _rest(stage: Stage, run: Run) -> None:
         ask(stage, run, "rest")
 
 
-def _note_pass(stage: Stage, run: Run) -> None:
-    run.tally.is_verified, run.tally.gate_began = True, 0
-    ask(stage, run, "note_recovery")
+def _note_pass(run: Run) -> None:
+    for batch in (run.tally.batch, run.tally.lanes[SHARED]):
+        batch.is_verified, batch.gate_began, batch.claimed_at = True, 0, 0
 
 
 def _has_nodes_out_to_come(stage: Stage, run: Run) -> bool:
@@ -78,7 +83,17 @@ def _has_nodes_out_to_come(stage: Stage, run: Run) -> bool:
 
 
 def _time_left(run: Run) -> float:
-    return max(0, run.tally.gate_began + run.settings.health_timeout - time.time())
+    return max(0, run.tally.batch.gate_began + run.settings.health_timeout - time.time())
+
+
+def _give_up(stage: Stage, run: Run, complaints: list[str]) -> None:
+    """In a sliding window the cluster may need a peer back. Then that peer's gate decides, and none starts before."""
+    batch = run.tally.batch
+    batch.gate_began = batch.claimed_at = 0
+    if peers := [run.plan.node_of[peer.hosts[0]] for peer in run.tally.peers if peer.claimed_at]:
+        stage.say(f"No node starts until the cluster is well. It may need {listing(peers)} back: {complaints[0]}")
+    else:
+        _stop(run, complaints)
 
 
 def _stop(run: Run, complaints: list[str]) -> None:

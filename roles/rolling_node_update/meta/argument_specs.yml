@@ -17,6 +17,10 @@ argument_specs:
         description:
           - How many nodes the playbook C(noderoll.core.roll_nodes) takes at a time. In your own play, C(serial) does that.
           - A count, a percentage of the selected nodes (rounded down, at least 1), or a ramp such as V(1,10%,25%).
+      rolling_node_update_sliding:
+        type: raw
+        default: false
+        description: Start the next node as soon as one is back and the cluster is well. Only the playbook can.
       rolling_node_update_max_fail:
         type: raw
         default: "0"

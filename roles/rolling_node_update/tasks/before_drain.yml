@@ -4,7 +4,7 @@
     step: claim
     run: "{{ __rolling_node_update_run.key }}"
   register: __rolling_node_update_hooks
-  run_once: true
+  run_once: "{{ __rolling_node_update_once }}"
   delegate_to: "{{ __rolling_node_update_run.api_host }}"
   vars:
     ansible_become: "{{ __rolling_node_update_run.api_become }}"

@@ -6,4 +6,4 @@
     per_host: false
     aggregate: false
   when: "'artifacts' in __rolling_node_update_step"
-  run_once: true
+  run_once: "{{ __rolling_node_update_once }}"

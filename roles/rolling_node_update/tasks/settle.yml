@@ -4,7 +4,7 @@
     step: settle
     run: "{{ __rolling_node_update_run.key }}"
   register: __rolling_node_update_hooks
-  run_once: true
+  run_once: "{{ __rolling_node_update_once }}"
   delegate_to: "{{ __rolling_node_update_run.api_host }}"
   vars: &api_host
     ansible_become: "{{ __rolling_node_update_run.api_become }}"
@@ -21,6 +21,7 @@
   loop_control:
     loop_var: __rolling_node_update_call
     label: "{{ __rolling_node_update_call.hook }}"
+  run_once: "{{ __rolling_node_update_once and not __rolling_node_update_hooks.calls }}"
 
 - name: Verify
   ansible.builtin.import_tasks: verify.yml
@@ -30,6 +31,6 @@
     step: conclude
     run: "{{ __rolling_node_update_run.key }}"
   register: __rolling_node_update_standing
-  run_once: true
+  run_once: "{{ __rolling_node_update_once }}"
   delegate_to: "{{ __rolling_node_update_run.api_host }}"
   vars: *api_host

@@ -4,7 +4,7 @@
     step: verify
     run: "{{ __rolling_node_update_run.key }}"
   register: __rolling_node_update_hooks
-  run_once: true
+  run_once: "{{ __rolling_node_update_once }}"
   delegate_to: "{{ __rolling_node_update_run.api_host }}"
   vars:
     ansible_become: "{{ __rolling_node_update_run.api_become }}"
@@ -13,4 +13,4 @@
 - name: Ask the user's own check
   ansible.builtin.include_tasks: health_tasks.yml
   when: __rolling_node_update_hooks.calls | length > 0
-  run_once: true
+  run_once: "{{ __rolling_node_update_once }}"

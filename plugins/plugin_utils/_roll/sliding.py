@@ -1,0 +1,42 @@
+"""The step at which a host waits for its turn in the sliding window."""
+
+from __future__ import annotations
+
+import time
+
+from ...module_utils._operation import Result
+from . import arrivals, slots
+from .process import ending_with_the_playbook
+from .scratch import Note, Run
+from .sharing import letting_go, who_is_next
+from .stage import Stage
+
+_PULSE_SECONDS = 0.05
+# Only a new task learns that a host was lost. Each is one more nested include, so they grow further apart.
+_FIRST_LOOK_SECONDS, _LOOK_SHARE = 5, 1 / 3
+
+
+def await_turn(stage: Stage, run: Run) -> Result:
+    tally, plan, host = run.tally, run.plan, stage.host
+    if host in tally.lanes:
+        if tally.is_out(plan.node_of[host], plan):  # To claim it takes out nothing more.
+            return {"again": False, "has_slot": True}
+        tally.batch.wants_turn = True
+    tally.seen += set(map(plan.host_of.__getitem__, plan.batch_of)) - stage.hosts_in_play - set(tally.seen)
+    arrivals.count_failures(stage, run)
+    began = Note("waiting", run.key, host)
+    began.write(since := began.read() or time.monotonic())
+    until = time.monotonic() + max(_FIRST_LOOK_SECONDS, (time.monotonic() - since) * _LOOK_SHARE)
+    while slots.next_up(tally, plan) not in (host, slots.EVERYONE):
+        if time.monotonic() >= until:
+            return {"again": True, "has_slot": host in tally.lanes}
+        with letting_go(run), ending_with_the_playbook():
+            while who_is_next(run.key) not in (host, slots.EVERYONE) and time.monotonic() < until:
+                time.sleep(_PULSE_SECONDS)
+    began.pop()
+    arrivals.count_failures(stage, run)
+    if not tally.ending:
+        if host not in tally.lanes:
+            slots.enter(tally)
+        tally.turn, tally.batch.wants_turn = host, False
+    return {"again": False, "has_slot": host in tally.lanes}

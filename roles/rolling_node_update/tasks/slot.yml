@@ -1,0 +1,14 @@
+---
+- name: Wait for this host's turn
+  noderoll.core._roll_step:
+    step: await_turn
+    run: "{{ __rolling_node_update_run.key }}"
+  register: __rolling_node_update_turn
+
+- name: Look again, in case a host with a slot has been lost
+  ansible.builtin.include_tasks: slot.yml
+  when: __rolling_node_update_turn.again
+
+- name: Start no further node
+  ansible.builtin.meta: end_host
+  when: not __rolling_node_update_turn.has_slot
