@@ -17,6 +17,7 @@ from ..plugin_utils._in_process import InProcessAction
 from ..plugin_utils._roll import (
     arrivals,
     bookends,
+    concluding,
     configuring,
     departures,
     examining,
@@ -52,7 +53,7 @@ _STEPS = {
     "settle": arrivals.settle,
     "verify": verifying.verify,
     "review": verifying.review,
-    "conclude": arrivals.conclude,
+    "conclude": concluding.conclude,
     "wind_down": bookends.wind_down,
     "close": bookends.close_run,
     "status": inspection.status,

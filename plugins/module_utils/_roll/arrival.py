@@ -106,7 +106,7 @@ class Arrival:
             while True:
                 complaints = {name: watch.complaints() for name, watch in watches.items()}
                 for name in complaints:
-                    if not complaints[name] and self._return(name, verdicts[name]):
+                    if not complaints[name] and self._return(name, verdicts[name], watches[name].node):
                         del watches[name]
                 if not watches or not self._client.time_left:
                     break
@@ -122,10 +122,10 @@ class Arrival:
             for name, watch in watches.items()
         }
 
-    def _return(self, name: str, verdict: Verdict) -> bool:
+    def _return(self, name: str, verdict: Verdict, seen: Node | None) -> bool:
         with self._report.about(name):
             why = "It will be tried again." * verdict.outcome.retries
-            if not self._marker.edit_ours(name, partial(self._marker.returned, outcome=verdict.outcome), why):
+            if not self._marker.edit_ours(name, partial(self._marker.returned, outcome=verdict.outcome), why, seen):
                 return False
             self._report.verdicts[name] = verdict
             self._note_return(name)
@@ -168,6 +168,10 @@ class _NodeWatch:
         self._sound_since = math.inf
 
     @property
+    def node(self) -> Node | None:
+        return next(iter(self._node), None)
+
+    @property
     def is_away(self) -> bool:
         return self._host_boot_id == health.ANY_NEW_BOOT or not any(node.ready for node in self._node)
 
@@ -176,8 +180,7 @@ class _NodeWatch:
         self._pods.follow()
 
     def complaints(self) -> list[str]:
-        node = next(iter(self._node), None)
-        if not node:
+        if not (node := self.node):
             return [f"node {self._name} was deleted, and has not registered again"]
         found = health.boot_complaints(node, self._before, self._host_boot_id) or health.node_complaints(
             node, self._pods, self._excused

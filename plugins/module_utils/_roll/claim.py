@@ -44,8 +44,9 @@ class Claim:
         if pause := self._reason_to_pause():
             return {"pause": pause}
         # The plan may be hours old.
-        items = {name: self._client.get(NODES.named(name)) for name in nodes}
-        found = [Node.from_api(item) for item in items.values() if item]
+        items = filter(None, (self._client.get(NODES.named(name)) for name in nodes))
+        seen = {node.name: node for node in map(Node.from_api, items)}
+        found = list(seen.values())
         if any_held or limits["unavailable"] or any(node.is_control_plane for node in found):
             admission, pause = self._wait_for_room(nodes, Limits(**limits))
         else:
@@ -59,7 +60,7 @@ class Claim:
         self._marker.confirm_lock()
         for name in admission.nodes:
             with self._report.about(name):
-                if not self._marker.edit(name, self._claimed, items[name]):
+                if not self._marker.edit(name, self._claimed, seen.get(name)):
                     self._report.passed_over[name] = "has been deleted"
                 if name not in self._report.passed_over:
                     (self._report.returning if name in self._report.verdicts else self._report.advanced).append(name)

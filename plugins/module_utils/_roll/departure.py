@@ -68,7 +68,7 @@ class Departure:
         Gate(self._marker, self._progress).note_departure(drain.pods_to_evict(), ailments)
         for node in going:
             with self._report.about(node.name):
-                self._marker.edit_ours(node.name, self._draining)
+                self._marker.edit_ours(node.name, self._draining, seen=node)
         drain.set_aside(list(self._report.errors))
         drain.run(yields=True)
         return drain
@@ -76,7 +76,7 @@ class Departure:
     def _begin_remediation(self, name: str, drain: Drain) -> None:
         report, node = self._report, drain.node(name)
         with report.about(name):
-            if node and self._marker.edit_ours(name, self._remediating):
+            if node and self._marker.edit_ours(name, self._remediating, seen=node):
                 report.advanced.append(name)
                 report.portraits[name] = asdict(health.portray(node, drain.pods(name)))
             else:

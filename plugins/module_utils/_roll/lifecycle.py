@@ -69,9 +69,9 @@ class Lifecycle:
             return node if spared else self._marker.in_phase(node, Phase.WAITING)
 
         wanted = set(nodes)
-        for item in list(self._client.items(NODES)):
-            if item["metadata"]["name"] in wanted:
-                self._marker.edit(item["metadata"]["name"], change, item)
+        for node in self._nodes():
+            if node.name in wanted:
+                self._marker.edit(node.name, change, node)
         return {}
 
     def close(self, status: str, reason: str, succeeded: Sequence[str], done: int) -> Json:
@@ -101,8 +101,8 @@ class Lifecycle:
         def aborted(record: Record | None) -> Record | None:
             return replace(record, status=Status.ABORTED, reason="") if record and not record.is_closed else None
 
-        for item in self._marked():
-            self._marker.edit(item["metadata"]["name"], change, item)
+        for node in self._marked():
+            self._marker.edit(node.name, change, node)
         self._store.edit(aborted)
         return {}
 
@@ -129,9 +129,9 @@ class Lifecycle:
                 out[node.name] = phase.value
             return node
 
-        for item in self._marked():
-            if item["metadata"]["name"] not in sparing:
-                self._marker.edit(item["metadata"]["name"], change, item)
+        for node in self._marked():
+            if node.name not in sparing:
+                self._marker.edit(node.name, change, node)
         return out
 
     def _let_go(self, node: Node) -> Node:
@@ -143,6 +143,8 @@ class Lifecycle:
         remediated = mark and mark.phase is Phase.RETURNING and mark.roll_id == self._settings.roll_id
         return self._marker.finished(node, mark.outcome if mark and remediated else "")
 
-    def _marked(self) -> list[Json]:
-        lock = str(self._settings.home)
-        return [item for item in self._client.items(NODES) if marks.is_marked(Node.from_api(item), lock)]
+    def _marked(self) -> list[Node]:
+        return [node for node in self._nodes() if marks.is_marked(node, str(self._settings.home))]
+
+    def _nodes(self) -> list[Node]:
+        return list(map(Node.from_api, self._client.items(NODES)))

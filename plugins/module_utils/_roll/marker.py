@@ -56,21 +56,25 @@ class Marker:
     run: str
     journal: Journal
 
-    def edit(self, name: str, change: Callable[[Node], Node], seen: Json | None = None, why: str = "") -> bool:
-        """Make the Node what `change` makes of it, and return whether it exists. `why` is for its Event."""
+    def edit(self, name: str, change: Callable[[Node], Node], seen: Node | None = None, why: str = "") -> bool:
+        """Make the Node what `change` makes of it, and return whether it exists. `why` is for its Event.
+
+        A copy that the caller has just `seen` saves the first read. The write fails if it is out of date.
+        """
         states: list[Node] = []  # After a lost reply, the last try finds the change made.
+        stub = {"metadata": {"resourceVersion": seen.version}} if seen else None
 
         def patch_for(item: Json) -> Json:
-            node = Node.from_api(item)
+            node = seen if seen and item is stub else Node.from_api(item)
             states.extend((node, change(node)))
             return marks.patch_between(*states[-2:])
 
-        exists = self.client.edit(NODES.named(name), patch_for, marks.FIELD_MANAGER, seen)
+        exists = self.client.edit(NODES.named(name), patch_for, marks.FIELD_MANAGER, stub)
         if exists:
             self.journal.note_change(states[0], states[-1], why)
         return exists
 
-    def edit_ours(self, name: str, change: Callable[[Node], Node], why: str = "") -> bool:
+    def edit_ours(self, name: str, change: Callable[[Node], Node], why: str = "", seen: Node | None = None) -> bool:
         """A run that lost its lock during a long wait must not uncordon what the next run is working on."""
 
         def guarded(node: Node) -> Node:
@@ -79,7 +83,7 @@ class Marker:
                 raise NoderollError(f"Another run has taken node {name}, so this one leaves it alone.")
             return change(node)
 
-        return self.edit(name, guarded, why=why)
+        return self.edit(name, guarded, seen, why)
 
     def confirm_lock(self) -> None:
         """After each wait, and before the writes that follow it."""

@@ -1,4 +1,4 @@
-"""The role's steps that bring a batch back, and decide what comes next."""
+"""The role's steps that bring a batch back."""
 
 from __future__ import annotations
 
@@ -10,9 +10,9 @@ from ...module_utils._operation import Result
 from ...module_utils._roll.marker import Report
 from ...module_utils._roll.outcomes import Outcome, Verdict
 from ...module_utils._roll.record import Status
-from . import groups, hooks, own_play, slots
+from . import groups, hooks, own_play
 from .asking import ask, take_report
-from .narration import describe_batch, describe_failures
+from .narration import describe_batch
 from .report import publish
 from .scratch import Run
 from .stage import Stage
@@ -113,25 +113,3 @@ def tell_of_batch(stage: Stage, run: Run) -> None:
     if nodes and not batch.is_told:
         batch.is_told, tally.batches_over = True, tally.batches_over + 1
         stage.say(describe_batch(run, nodes, time.time()))
-
-
-def conclude(stage: Stage, run: Run) -> Result:
-    hooks.collect(stage, run)
-    groups.restore(stage, run)
-    tally, plan = run.tally, run.plan
-    startable = tally.startable(plan, run.settings)
-    if not startable and not tally.peers:
-        tally.pace(plan, run.settings)
-    again = bool(run.token and startable and not tally.ending)
-    if not again:
-        tell_of_batch(stage, run)
-    failed = [name for name in tally.failed if plan.host_of[name] in tally.batch.hosts]
-    if not again and stage.host in tally.lanes:
-        slots.leave(tally, stage.host)
-    is_last = not run.from_playbook and (run.closes_each_batch or own_play.is_last_batch(stage, run))
-    return {
-        "again": again,
-        "closes": not (again or run.has_ended or stage.slides) and (is_last or bool(tally.ending)),
-        "failures": describe_failures(run, failed),
-        "error": "",
-    }

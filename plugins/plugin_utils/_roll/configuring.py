@@ -36,6 +36,7 @@ def configure(stage: Stage, from_playbook: bool, names: Collection[str] = DEFAUL
         "key": key,
         "hooks": list(run.work.hooks),
         "prepares": run.examines or "before_drain" in run.work.hooks or settings.sliding,
+        "returns_with_hooks": run.returns_with_hooks,
         "remediates": run.has_tasks,
         "reads_boot_id": run.work.may_contact_hosts,
         "logins": run.work.logins or [{}],

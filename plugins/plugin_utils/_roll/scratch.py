@@ -141,6 +141,10 @@ class Run:
         return bool(self.work.built_in) or "only_if" in self.given
 
     @property
+    def returns_with_hooks(self) -> bool:
+        return not self.work.hooks.keys().isdisjoint(("after_return", "on_node_failure", "health_tasks"))
+
+    @property
     def slides(self) -> bool:
         """Where each node goes alone, batches come to the same."""
         return self.settings.sliding and any(len(batch.nodes) > 1 for batch in self.plan.batches)

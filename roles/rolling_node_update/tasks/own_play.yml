@@ -14,6 +14,11 @@
 - name: Roll the batch
   ansible.builtin.import_tasks: round.yml
 
+- name: Publish, in case the play's other tasks end it
+  ansible.builtin.import_tasks: publish.yml
+  vars:
+    __rolling_node_update_step: "{{ __rolling_node_update_standing }}"
+
 - name: Close
   ansible.builtin.include_tasks: close.yml
   when: __rolling_node_update_standing.closes

@@ -1,4 +1,9 @@
 ---
+- name: Publish, in case these tasks end the playbook
+  ansible.builtin.import_tasks: publish.yml
+  vars:
+    __rolling_node_update_step: "{{ __rolling_node_update_drained }}"
+
 - name: Forget the last attempt
   ansible.builtin.set_fact:
     rolling_node_update_outcome: ""

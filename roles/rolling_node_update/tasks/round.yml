@@ -16,11 +16,6 @@
     ansible_become: "{{ __rolling_node_update_run.api_become }}"
     ansible_python_interpreter: "{{ __rolling_node_update_run.api_python }}"
 
-- name: Publish
-  ansible.builtin.import_tasks: publish.yml
-  vars:
-    __rolling_node_update_step: "{{ __rolling_node_update_drained }}"
-
 - name: Remediate
   ansible.builtin.include_tasks: remediate.yml
   when:
