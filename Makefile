@@ -35,6 +35,7 @@ sandbox: .tools/kubernetes.ready
 bench: .tools/kubernetes.ready $(PEERS)/ready
 	@$(RUN) python -m benchmarks.drain
 	@$(RUN) python -m benchmarks.plan
+	@$(RUN) python -m benchmarks.roll
 
 clean:
 	rm -rf .tools

@@ -8,11 +8,9 @@ import sys
 from dataclasses import dataclass, replace
 
 from tests.sandbox import manifests
-from tests.sandbox.binaries import ROOT
 from tests.sandbox.cluster import running_cluster
-from tests.sandbox.environment import isolated_environment
 
-from .measuring import run_measured
+from .measuring import environment_with_peers, median_and_range, print_heading, print_row, run_measured
 
 NODE = "node-01"
 MOST_OF_KUBECTLS_TIME = 0.30
@@ -40,9 +38,8 @@ def commands(folder):
         file = folder / f"{module}.json"
         play = {"hosts": "localhost", "gather_facts": False, "tasks": [{module: {"name": NODE, **options}}]}
         file.write_text(json.dumps([play]))
-        return ["ansible-playbook", file, "-e", f"ansible_python_interpreter={folder}/venv/bin/python"]
+        return ["ansible-playbook", file]
 
-    (folder / "venv").symlink_to(sys.prefix)  # Ansible cannot run a module with a Python whose path has a space.
     return {
         "noderoll": playbook("noderoll.core.k8s_node_drain"),
         "kubectl": ["kubectl", "drain", NODE, "--ignore-daemonsets", "--timeout=300s"],
@@ -75,21 +72,19 @@ def run_case(cluster, case, tools, environment, repeats):
     for tool in tools if case.most_requests else ["noderoll"]:
         runs = [measure(cluster, case, tools[tool], environment) for _ in range(repeats)]
         if not all(run.succeeded for run in runs):
-            print(f"| {case.title} | {tool} | did not drain | | |", flush=True)
+            print_row(case.title, tool, "did not drain", "", "")
             continue
         seconds = [run.seconds for run in runs]
         times[tool], requests[tool] = statistics.median(seconds), max(run.requests for run in runs)
-        spread = f"{times[tool]:.1f} ({min(seconds):.1f}-{max(seconds):.1f})"
-        print(
-            f"| {case.title} | {tool} | {spread} | {requests[tool]} | {max(run.megabytes for run in runs):.0f} |",
-            flush=True,
+        print_row(
+            case.title, tool, median_and_range(seconds), requests[tool], round(max(run.megabytes for run in runs))
         )
     if not case.most_requests or not times.keys() >= {"noderoll", "kubectl"}:
         return not case.most_requests and "noderoll" in times
     ratio = times["noderoll"] / times["kubectl"]
     met = ratio <= MOST_OF_KUBECTLS_TIME and requests["noderoll"] <= case.most_requests
     target = f"target {'met' if met else 'MISSED'} | {ratio:.2f} of kubectl's, at most {MOST_OF_KUBECTLS_TIME:.2f}"
-    print(f"| {case.title} | {target} | at most {case.most_requests} | |", flush=True)
+    print_row(case.title, target, f"at most {case.most_requests}", "")
     return met
 
 
@@ -98,16 +93,11 @@ def main():
     parser.add_argument("--repeats", type=int, default=3)
     repeats = parser.parse_args().repeats
     with running_cluster(pod_delay=1) as cluster:
-        folder = cluster.plane.folder
-        environment = isolated_environment(folder, cluster.plane.kubeconfig())
-        environment["ANSIBLE_COLLECTIONS_PATH"] = os.pathsep.join(
-            [str(ROOT / "collections"), str(ROOT / ".tools/peers")]
-        )
-        tools = commands(folder)
+        environment, tools = environment_with_peers(cluster), commands(cluster.plane.folder)
         print(
-            f"{os.cpu_count()} cores. Of {repeats} runs: the median time and its range, the most requests and memory.\n"
+            f"{os.cpu_count()} cores. Of {repeats} runs: the median time and its range, the most requests and memory."
         )
-        print("| case | tool | seconds | requests | peak MB |\n|---|---|---|---|---|")
+        print_heading("case", "tool", "seconds", "requests", "peak MB")
         results = [run_case(cluster, case, tools, environment, repeats) for case in CASES]
     return 0 if all(results) else 1
 

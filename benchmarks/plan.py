@@ -13,7 +13,7 @@ from tests.sandbox.cluster import running_cluster
 from tests.sandbox.environment import isolated_environment
 from tests.sandbox.waiting import wait_until
 
-from .measuring import run_measured
+from .measuring import median_and_range, print_heading, print_row, run_measured
 
 NODES, WORKLOADS, REPLICAS = 1000, 250, 20
 MOST_SECONDS, MOST_MEGABYTES = 20, 500
@@ -56,7 +56,7 @@ def main():
             "an inventory, batch=10%": ["-e", "batch=10%", "-i", folder / "hosts.ini"],
             "no inventory, batch=4": ["-e", "batch=4"],
         }
-        print("| plan of 1,000 nodes | seconds | requests | peak MB | target |\n|---|---|---|---|---|")
+        print_heading("plan of 1,000 nodes", "seconds", "requests", "peak MB", "target")
         for title, arguments in cases.items():
             report.unlink(missing_ok=True)
             runs = [run_measured(cluster, [*command, *arguments], environment) for _ in range(repeats)]
@@ -65,10 +65,8 @@ def main():
                 all(run.succeeded for run in runs) and sum(map(len, json.loads(report.read_text())["batches"])) == NODES
             )
             holds = planned and statistics.median(seconds) <= MOST_SECONDS and megabytes <= MOST_MEGABYTES
-            spread = f"{statistics.median(seconds):.1f} ({min(seconds):.1f}-{max(seconds):.1f})"
-            print(
-                f"| {title} | {spread} | {runs[0].requests} | {megabytes:.0f} | {'met' if holds else 'MISSED'} |",
-                flush=True,
+            print_row(
+                title, median_and_range(seconds), runs[0].requests, round(megabytes), "met" if holds else "MISSED"
             )
             met &= holds
     return 0 if met else 1

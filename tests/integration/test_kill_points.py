@@ -88,21 +88,22 @@ def kind_of_write(method, path, body):
 
 def after(proxy, write, occurrence, action):
     """Act once the server has carried out that write, before the roll hears of it."""
-    happened, writes = threading.Event(), []
+    happened, one_at_a_time, writes = threading.Event(), threading.Lock(), []
 
     def on_write(method, path, body):
-        writes.append(kind_of_write(method, path, body))
-        if writes.count(write) == occurrence and not happened.is_set():
-            action()
-            happened.set()
+        with one_at_a_time:
+            writes.append(kind_of_write(method, path, body))
+            if writes.count(write) == occurrence and not happened.is_set():
+                action()
+                happened.set()
 
     proxy.on_write = on_write
     return happened
 
 
 class Scene:
-    def __init__(self, ansible, cluster, proxy):
-        self._ansible, self._cluster, self._proxy = ansible, cluster, proxy
+    def __init__(self, ansible, cluster, proxy, sliding):
+        self._ansible, self._cluster, self._proxy, self._sliding = ansible, cluster, proxy, sliding
         self.nodes = cluster.add_nodes(4)
         cluster.deploy(manifests.daemon_set("agent"))
         cluster.deploy(manifests.deployment("web", 4))
@@ -115,6 +116,7 @@ class Scene:
     def start(self):
         return self._ansible.start_roll(
             batch=2,
+            sliding=self._sliding,
             exec=EXEC,
             before_drain="before_drain.yml",
             after_return="after_return.yml",
@@ -136,9 +138,14 @@ class Scene:
             assert (story[0], "exec" in story, story[-1]) == ("before_drain", True, "after_return"), name
 
 
+@pytest.fixture(params=[False, True], ids=["batches", "sliding"])
+def sliding(request):
+    return request.param
+
+
 @pytest.fixture
-def scene(ansible, cluster, proxy):
-    return Scene(ansible, cluster, proxy)
+def scene(ansible, cluster, proxy, sliding):
+    return Scene(ansible, cluster, proxy, sliding)
 
 
 def test_the_kill_points_are_each_kind_of_write_that_the_roll_makes(scene, proxy):
@@ -151,7 +158,7 @@ def test_the_kill_points_are_each_kind_of_write_that_the_roll_makes(scene, proxy
     scene.assert_rolled_safely()
 
 
-@pytest.mark.sampled(2)
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize(("write", "occurrence"), [*KILL_POINTS, ("renew lease", 2)])
 def test_a_kill_after_any_write_is_recovered_by_the_same_command(scene, ansible, cluster, proxy, write, occurrence):
     killed = after(proxy, write, occurrence, lambda: ansible.runs[-1].kill())
