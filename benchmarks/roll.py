@@ -13,6 +13,7 @@ from tests.cloud.moto_server import running_moto
 from tests.sandbox import manifests
 from tests.sandbox.binaries import ROOT
 from tests.sandbox.cluster import running_cluster
+from tests.sandbox.waiting import wait_until
 
 from . import peers
 from .measuring import environment_with_peers, median_and_range, print_heading, print_row, run_measured
@@ -86,11 +87,15 @@ class Bench:
         return replace(run, succeeded=run.succeeded and is_whole), len(referee.departed)
 
     def _deploy(self, workloads):
-        apps = [f"app-{number}" for number in range(workloads)]
-        for app in apps:
-            self.cluster.create("deployments", manifests.deployment(app, REPLICAS))
-        for app in apps:
-            self.cluster.wait_ready(app, REPLICAS)
+        cluster = self.cluster
+        for number in range(workloads):
+            cluster.create("deployments", manifests.deployment(f"app-{number}", REPLICAS))
+
+        def are_available():
+            deployments = cluster.api.list("deployments", cluster.namespace)
+            return all(each["status"].get("availableReplicas") == REPLICAS for each in deployments)
+
+        wait_until(are_available, "the pods to start", timeout=900, interval=1)
 
 
 def against_peers(bench):

@@ -28,7 +28,7 @@ from .view import View
 
 # Only retries and the deadline need the tick. It makes no request.
 _TICK_SECONDS = 0.25
-# Events come in bursts, and one pass serves a whole burst.
+# Events come in bursts, and one pass serves a whole burst. The longer a pass takes, the longer they gather.
 _GATHER_SECONDS = 0.01
 # Explanations cost requests, so a drain that is moving does without.
 _STALLED_SECONDS = 5
@@ -144,7 +144,7 @@ class Drain:
             # A watch misses nothing by starting late, and its handshake would hold up the first evictions.
             if not self._ledger.is_awaiting_replies or looked_at > started_at + _TICK_SECONDS:
                 self._view.follow(self._active)
-            time.sleep(_GATHER_SECONDS)
+            time.sleep(min(max(_GATHER_SECONDS, time.monotonic() - looked_at), _TICK_SECONDS))
             self._inbox.process(min(_TICK_SECONDS, self._client.time_left))
             self._charge_budgets(blockers, time.monotonic() - looked_at)
 

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import functools
 import time
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from .._kube.client import Client
 from .._kube.objects import TEMPLATE_HASH_LABEL, Budget, Json, Owner, Pod, Workload
 from .._kube.resources import PODS, REPLICATED
+from .._kube.selectors import union
 from .._kube.watch import Inbox, Watch
 from .snapshot import Family
 
-_PAGE_SIZE = 100
+_PAGE_SIZE, _MOST_PAGES_IN_ONE = 100, 5
+_MOST_IN_A_LIST = 60  # Their labels must fit in a URL.
 # A change of a workload's replica count need not touch any pod, so no watch would tell of it.
 _LIFETIME_SECONDS = 30
 
@@ -26,14 +29,18 @@ class Families:
         self._versions: dict[str, str] = {}
         self._watches: dict[str, Watch] = {}
 
-    def of(self, pod: Pod) -> Family | None:
-        if not pod.controller:
-            return None
-        expires, family = self._known.get(pod.controller.uid, (0, None))
-        if time.monotonic() >= expires:
-            family = self._read(pod, pod.controller)
-            self._known[pod.controller.uid] = time.monotonic() + _LIFETIME_SECONDS, family
-        return family
+    def of(self, pods: Iterable[Pod]) -> dict[str, Family]:
+        """By the UID of each pod's controller."""
+        samples = {pod.controller: pod for pod in pods if pod.controller}
+        stale = (each for each in samples if time.monotonic() >= self._known.get(each.uid, (0, None))[0])
+        workloads = {controller: self._read_workload(samples[controller], controller) for controller in stale}
+        members: dict[Owner, list[Pod]] = {}
+        for group in _listable_together({owner: each for owner, each in workloads.items() if each}):
+            members.update(self._read_members(group))
+        for controller, workload in workloads.items():
+            family = Family(workload, tuple(members[controller])) if workload else None
+            self._known[controller.uid] = time.monotonic() + _LIFETIME_SECONDS, family
+        return {each.uid: family for each in samples if (family := self._known[each.uid][1])}
 
     def follow(self) -> None:
         for namespace in self._versions.keys() - self._watches.keys():
@@ -55,17 +62,20 @@ class Families:
         del self._watches[namespace], self._versions[namespace]
         self.forget()
 
-    def _read(self, pod: Pod, controller: Owner) -> Family | None:
-        namespace, workload = pod.namespace, self._read_workload(pod, controller)
-        if not workload:
-            return None
-        members: list[Pod] = []
-        for items, version in self._client.pages(PODS.where(namespace, str(workload.selector)), _PAGE_SIZE):
+    def _read_members(self, group: Mapping[Owner, Workload]) -> dict[Owner, list[Pod]]:
+        members: dict[Owner, list[Pod]] = {controller: [] for controller in group}
+        unanswered, namespace = dict(group), next(iter(group.values())).namespace
+        ref = PODS.where(namespace, str(union([workload.selector for workload in group.values()])))
+        for items, version in self._client.pages(ref, _PAGE_SIZE * min(len(group), _MOST_PAGES_IN_ONE)):
             self._versions.setdefault(namespace, version)
-            members += [pod for pod in map(Pod.from_api, items) if _belongs(pod, workload, controller)]
-            if any(pod.serving and pod.node not in self._draining for pod in members):
+            pods = list(map(Pod.from_api, items))
+            for controller, workload in list(unanswered.items()):
+                members[controller] += [pod for pod in pods if _belongs(pod, workload, controller)]
+                if any(pod.serving and pod.node not in self._draining for pod in members[controller]):
+                    del unanswered[controller]
+            if not unanswered:
                 break
-        return Family(workload, tuple(members))
+        return members
 
     def _read_workload(self, pod: Pod, controller: Owner) -> Workload | None:
         """A ReplicaSet stands for itself only where its Deployment has gone."""
@@ -78,12 +88,23 @@ class Families:
         return None
 
 
+def _listable_together(workloads: Mapping[Owner, Workload]) -> Iterator[dict[Owner, Workload]]:
+    """A server may read every pod of a namespace for each list, so one list serves all that select by the same key."""
+    groups = defaultdict(list)
+    for controller, workload in workloads.items():
+        keys = (each.key for each in workload.selector.requirements if each.operator == "In")
+        groups[workload.namespace, next(keys, controller.uid)].append((controller, workload))
+    for group in groups.values():
+        yield from (dict(group[at : at + _MOST_IN_A_LIST]) for at in range(0, len(group), _MOST_IN_A_LIST))
+
+
 def _belongs(pod: Pod, workload: Workload, controller: Owner) -> bool:
     """Selectors may overlap, as a canary's does with its main Deployment's."""
     if not pod.controller:
         return False
     replica_set = f"{workload.owner.name}-{pod.labels.get(TEMPLATE_HASH_LABEL)}"
-    return pod.controller.uid in (controller.uid, workload.owner.uid) or pod.controller.name == replica_set
+    is_owned = pod.controller.uid in (controller.uid, workload.owner.uid) or pod.controller.name == replica_set
+    return is_owned and workload.selector.matches(pod.labels)
 
 
 def read_unready(client: Client, budget: Budget) -> list[Pod]:

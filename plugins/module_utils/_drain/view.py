@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from .._kube.client import Client
-from .._kube.nodes import mirror_node
+from .._kube.nodes import NodesAndPods, mirror_node
 from .._kube.objects import Attachment, Budget, Claim, Json, Node, Pod
-from .._kube.resources import ATTACHMENTS, BUDGETS, CLAIMS, DAEMON_SETS, pods_on
+from .._kube.resources import ATTACHMENTS, BUDGETS, CLAIMS, DAEMON_SETS
 from .._kube.watch import Inbox, Mirror
 from .families import Families, read_unready
 from .options import DrainOptions
@@ -26,8 +26,7 @@ class View:
         self._client, self._names, self._peers = client, frozenset(names), peers
         ahead = peers.ahead if peers and options.keep_one else ()
         self._ahead = [mirror_node(client, inbox, name) for name in ahead]
-        self._nodes = {name: mirror_node(client, inbox, name) for name in names}
-        self._pods = {name: Mirror(client, inbox, pods_on(name), Pod.from_api) for name in names}
+        self._own = NodesAndPods(client, inbox, names)
         self._budgets = None if options.disable_eviction else Mirror(client, inbox, BUDGETS, Budget.from_api)
         self._attachments = Mirror(client, inbox, ATTACHMENTS, self._attachment) if options.wait_for_volumes else None
         self._shared: list[Mirror[Any]] = [each for each in (self._budgets, self._attachments, *self._ahead) if each]
@@ -37,13 +36,13 @@ class View:
         self._unready: dict[Budget, tuple[float, list[Pod]]] = {}
 
     def follow(self, names: Iterable[str]) -> None:
-        for mirror in (*self._mirrors(names), *self._shared):
+        for mirror in (*self._own.mirrors(names), *self._shared):
             mirror.follow()
         self._families.follow()
 
     def refresh(self, names: Iterable[str], explanations: bool = False) -> None:
         """A watch may lag, so each conclusion rests on a new list."""
-        for mirror in self._mirrors(names):
+        for mirror in self._own.mirrors(names):
             mirror.refresh()
         if explanations:
             for shared in self._shared:
@@ -52,14 +51,14 @@ class View:
             self._unready.clear()
 
     def node(self, name: str) -> Node | None:
-        return next(iter(self._nodes[name]), None)
+        return self._own.node(name)
 
     def pods(self, name: str) -> list[Pod]:
-        return list(self._pods[name])
+        return self._own.pods(name)
 
     def snapshot(self, names: Iterable[str]) -> Snapshot:
         nodes = [node for node in map(self.node, names) if node]
-        pods = [pod for node in nodes for pod in self._pods[node.name]]
+        pods = [pod for node in nodes for pod in self.pods(node.name)]
         budgets: dict[str, list[Budget]] = {}
         for budget in self._budgets or ():
             budgets.setdefault(budget.namespace, []).append(budget)
@@ -74,7 +73,7 @@ class View:
         return [attachment for attachment in self._attachments or () if attachment.node == name]
 
     def families(self, pods: Iterable[Pod]) -> dict[str, Family]:
-        return {pod.controller.uid: family for pod in pods if pod.controller and (family := self._families.of(pod))}
+        return self._families.of(pods)
 
     def claims(self, pods: Iterable[Pod]) -> dict[tuple[str, str], Claim]:
         wanted = {(pod.namespace, name) for pod in pods for name in (*pod.claims, *pod.ephemeral_claims)}
@@ -90,9 +89,6 @@ class View:
         for budget in short - self._unready.keys():
             self._unready[budget] = now + _EXPLANATION_SECONDS, read_unready(self._client, budget)
         return {budget.full_name: self._unready[budget][1] for budget in short}
-
-    def _mirrors(self, names: Iterable[str]) -> list[Mirror[Any]]:
-        return [mirror for name in names for mirror in (self._nodes[name], self._pods[name])]
 
     def _attachment(self, item: Json) -> Attachment | None:
         # The server cannot select these by node.

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import Callable
+from collections.abc import Collection, Iterable
+from typing import Any, Callable
 
 from .._errors import InputError, NoderollError, listing, suggestion
 from .client import Client, Json
-from .objects import Node
-from .resources import NODES
+from .objects import Node, Pod
+from .resources import NODES, PODS, pods_on
 from .watch import Inbox, Mirror
+
+# Unless it can answer from its cache, a server reads every pod to find those of one node.
+_MOST_LISTED_APART = 10
 
 
 def read_nodes(client: Client, names: Iterable[str]) -> list[Node]:
@@ -28,6 +31,36 @@ def require_nodes(client: Client, missing: list[str]) -> None:
 
 def mirror_node(client: Client, inbox: Inbox, name: str) -> Mirror[Node]:
     return Mirror(client, inbox, NODES.where(fields=f"metadata.name={name}"), Node.from_api)
+
+
+class NodesAndPods:
+    """Mirrors some Nodes and the pods on them: a few each by itself, and more by one list and watch for all."""
+
+    def __init__(self, client: Client, inbox: Inbox, names: Collection[str]) -> None:
+        if len(names) <= _MOST_LISTED_APART:
+            self._nodes = {name: mirror_node(client, inbox, name) for name in names}
+            self._pods = {name: Mirror(client, inbox, pods_on(name), Pod.from_api) for name in names}
+            return
+        wanted = set(names)
+
+        def parse_node(item: Json) -> Node | None:
+            return Node.from_api(item) if item["metadata"]["name"] in wanted else None
+
+        def parse_pod(item: Json) -> Pod | None:
+            return Pod.from_api(item) if item["spec"].get("nodeName") in wanted else None
+
+        self._nodes = dict.fromkeys(names, Mirror(client, inbox, NODES, parse_node))
+        self._pods = dict.fromkeys(names, Mirror(client, inbox, PODS, parse_pod))
+
+    def node(self, name: str) -> Node | None:
+        return next((node for node in self._nodes[name] if node.name == name), None)
+
+    def pods(self, name: str) -> list[Pod]:
+        return [pod for pod in self._pods[name] if pod.node == name]
+
+    def mirrors(self, names: Iterable[str]) -> list[Mirror[Any]]:
+        found: Iterable[Mirror[Any]] = (each for name in names for each in (self._nodes[name], self._pods[name]))
+        return list(dict.fromkeys(found))
 
 
 def edit_node(client: Client, name: str, change: Callable[[Node], Json]) -> None:

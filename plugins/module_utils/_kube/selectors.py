@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -79,6 +79,19 @@ class Selector:
 
     def __str__(self) -> str:
         return ",".join(map(str, self.requirements))
+
+
+def union(selectors: Sequence[Selector]) -> Selector:
+    """One that matches whatever any of them does, and perhaps more."""
+    if len(selectors) == 1:
+        return selectors[0]
+    choices = [{each.key: each.values for each in one.requirements if each.operator == "In"} for one in selectors]
+    shared = [key for key in choices[0] if all(key in each for each in choices)][:1]
+    return Selector(
+        tuple(
+            Requirement(key, "In", tuple(sorted({value for each in choices for value in each[key]}))) for key in shared
+        )
+    )
 
 
 def parse_selector(value: Any) -> Selector:

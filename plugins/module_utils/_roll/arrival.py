@@ -11,11 +11,9 @@ from functools import partial
 
 from .._drain.handover import take_back
 from .._errors import listing
-from .._kube.client import Client
-from .._kube.nodes import mirror_node
-from .._kube.objects import Json, Node, Pod
-from .._kube.resources import pods_on
-from .._kube.watch import Inbox, Mirror
+from .._kube.nodes import NodesAndPods
+from .._kube.objects import Json, Node
+from .._kube.watch import Inbox
 from .._progress import Progress
 from .._values import format_duration
 from . import health
@@ -100,20 +98,19 @@ class Arrival:
         """Return the nodes that did not make it, each with the reason."""
         excused = RecordStore(self._client, self._settings.home).require().unchecked if verdicts else {}
         with contextlib.closing(Inbox()) as inbox:
-            watches = {
-                name: _NodeWatch(self._client, inbox, name, excused.get(name, ()), **clues[name]) for name in verdicts
-            }
+            view = NodesAndPods(self._client, inbox, verdicts)
+            watches = {name: _NodeWatch(view, name, excused.get(name, ()), **clues[name]) for name in verdicts}
             while True:
                 complaints = {name: watch.complaints() for name, watch in watches.items()}
                 for name in complaints:
-                    if not complaints[name] and self._return(name, verdicts[name], watches[name].node):
+                    if not complaints[name] and self._return(name, verdicts[name], view.node(name)):
                         del watches[name]
                 if not watches or not self._client.time_left:
                     break
                 first = listing((each for name in watches for each in complaints[name]), 3)
                 self._progress.status = f"Waiting for {listing(watches)} to be Ready: {first}"
-                for watch in watches.values():
-                    watch.follow()
+                for mirror in view.mirrors(watches):
+                    mirror.follow()
                 inbox.process(min(_TICK_SECONDS, self._client.time_left))
         within = f"It was not well within the health_timeout of {format_duration(self._settings.health_timeout)}"
         return {
@@ -160,31 +157,24 @@ class Arrival:
 
 class _NodeWatch:
     def __init__(
-        self, client: Client, inbox: Inbox, name: str, excused: Sequence[str], portrait: Json, host_boot_id: str
+        self, view: NodesAndPods, name: str, excused: Sequence[str], portrait: Json, host_boot_id: str
     ) -> None:
-        self._name, self._excused, self._before, self._host_boot_id = name, excused, Portrait(**portrait), host_boot_id
-        self._node = mirror_node(client, inbox, name)
-        self._pods = Mirror(client, inbox, pods_on(name), Pod.from_api)
+        self._view, self._name, self._excused = view, name, excused
+        self._before, self._host_boot_id = Portrait(**portrait), host_boot_id
         self._sound_since = math.inf
 
     @property
-    def node(self) -> Node | None:
-        return next(iter(self._node), None)
-
-    @property
     def is_away(self) -> bool:
-        return self._host_boot_id == health.ANY_NEW_BOOT or not any(node.ready for node in self._node)
-
-    def follow(self) -> None:
-        self._node.follow()
-        self._pods.follow()
+        node = self._view.node(self._name)
+        return self._host_boot_id == health.ANY_NEW_BOOT or not (node and node.ready)
 
     def complaints(self) -> list[str]:
-        if not (node := self.node):
+        node, pods = self._view.node(self._name), self._view.pods(self._name)
+        if not node:
             return [f"node {self._name} was deleted, and has not registered again"]
         found = health.boot_complaints(node, self._before, self._host_boot_id) or health.node_complaints(
-            node, self._pods, self._excused
+            node, pods, self._excused
         )
         self._sound_since = math.inf if found else min(self._sound_since, time.monotonic())
         is_early = time.monotonic() < self._sound_since + health.DOUBT_SECONDS
-        return found or (health.doubts(node, self._pods, self._before) if is_early else [])
+        return found or (health.doubts(node, pods, self._before) if is_early else [])
