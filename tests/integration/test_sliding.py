@@ -139,7 +139,7 @@ def test_one_nodes_gate_does_not_forgive_what_a_later_drain_owes(ansible, cluste
 
 
 def test_drains_that_share_a_workload_with_no_budget_take_turns(ansible, cluster):
-    nodes = cluster.add_nodes(3)
+    nodes = cluster.add_nodes(4)
     web = manifests.deployment("web", 2, affinity=manifests.apart("web"), annotations={START: "1"})
     place(cluster, web, FIRST, SECOND)
     # The first drain may go on only once the second has begun, and could evict its own pod.
@@ -148,7 +148,7 @@ def test_drains_that_share_a_workload_with_no_budget_take_turns(ansible, cluster
     referee = cluster.referee()
 
     run = ansible.start_roll(**SLIDING, drain_options=order, target=f"{FIRST},{SECOND}")
-    run.wait_for("is the last Ready pod")
+    run.wait_for(f"Draining {SECOND}: 0 evicted, 1 left; {cluster.namespace}/web")
     assert referee.catch_up().departed == []
     cluster.api.delete("pods", "job", cluster.namespace)
 
