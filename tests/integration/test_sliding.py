@@ -193,6 +193,20 @@ def test_hosts_that_are_lost_with_every_slot_are_failed_by_the_next(ansible, clu
 
 
 @pytest.mark.sampled(0)
+def test_a_lost_host_counts_before_a_peer_takes_its_node_out_again(ansible, cluster):
+    nodes = cluster.add_nodes(3)
+    hosts = ansible.inventory({FIRST: {"ansible_host": "lost"}, SECOND: None})
+    ansible.write("work.yml", [{"ansible.builtin.raw": "true"}])
+    gate = Gate(ansible, SECOND)
+
+    run = ansible.start_roll(*hosts, **SLIDING, remediation="work.yml", exec=f"{gate.command}; exit 20")
+    run.wait_for("UNREACHABLE")
+    gate.open()
+
+    assert (run.wait().status != 0, ansible.lines(), cluster.cordoned()) == (True, [SECOND], nodes[:1])
+
+
+@pytest.mark.sampled(0)
 def test_the_slots_of_a_killed_run_still_count(ansible, cluster):
     nodes = cluster.add_nodes(6)
     Gate(ansible, FIRST, SECOND, THIRD).cut_off(sliding=True, batch=3)
@@ -236,6 +250,7 @@ def test_groups_are_protected_until_their_last_node_is_back(ansible, cluster, aw
         ("remediation", {"ansible.builtin.pause": {"seconds": 1}}, "`pause`"),
         ("remediation", {"block": [{"debug": {}}], "run_once": True}, "`run_once`"),
         ("after_return", {"debug": {}, "run_once": True}, "`run_once`"),
+        ("remediation", {"debug": {}, "throttle": 1}, "`throttle`"),
         ("before_drain", {"meta": "end_batch"}, "`meta: end_batch`"),
     ],
 )

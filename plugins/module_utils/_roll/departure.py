@@ -31,7 +31,7 @@ class Departure:
         self._report = Report()
 
     def drain(self, nodes: Sequence[str], ahead: Sequence[str] | None) -> Json:
-        """`ahead` is None unless other nodes are being worked on. Then it has those whose drain began before."""
+        """`ahead` is None unless other nodes may be worked on meanwhile. Then it has those whose drain began before."""
         report, arrival = self._report, Arrival(self._marker, self._progress, self._report)
         try:
             drain = self._empty(nodes, None if ahead is None else Peers(ahead, is_out))

@@ -36,6 +36,7 @@ def settle_drained(stage: Stage, run: Run) -> bool:
     verdicts, batch.drained = {name: verdict_of(stage, run, host_of[name]) for name in batch.drained}, []
     if not verdicts:
         return False
+    batch.is_verified = False
     for name in verdicts:
         note_patching(stage, run, name, host_of[name])
     if replaced := [

@@ -30,6 +30,8 @@ def claim(stage: Stage, run: Run) -> Result:
     if not set(stage.batch_hosts) <= set(tally.seen):
         with stopping_on_error(run):
             _begin_batch(stage, run)
+    elif arrivals.settle_drained(stage, run):  # A peer's, whose host was lost.
+        arrivals.count_failures(stage, run)
     tally.batch.claimed = []
     if run.token and not tally.ending and (nodes := _next_nodes(run)) and (nodes := groups.provide(stage, run, nodes)):
         _claim(stage, run, nodes)
@@ -166,7 +168,8 @@ def _drain(stage: Stage, run: Run, nodes: list[str]) -> None:
     stage.say(f"Draining {listing(nodes)}.")
     tally, batch = run.tally, run.tally.batch
     earlier = (peer for peer in tally.peers if peer.claimed_at < batch.claimed_at and not peer.drained)
-    ahead = [name for peer in earlier for name in peer.at_work] if tally.peers_at_work else None
+    may_have_peers = stage.slides and not batch.width and run.plan.batch_of[nodes[0]].width > 1
+    ahead = [name for peer in earlier for name in peer.at_work] if may_have_peers or tally.peers_at_work else None
     report = take_report(stage, run, ask(stage, run, "drain", nodes=nodes, ahead=ahead))
     batch.drained, batch.portraits = report.advanced, report.portraits
     run.warnings += report.warnings

@@ -7,6 +7,8 @@ from typing import Any
 
 _DYNAMIC = ("include_tasks", "include_role")
 _ERROR_KEYWORDS = {"rescue", "ignore_errors", "ignore_unreachable", "any_errors_fatal"}
+# Under host_pinned, `throttle` hands the forks of hosts that are at work to those that wait.
+_LOCKSTEP_KEYWORDS = ("run_once", "any_errors_fatal", "throttle")
 _ESCALATION = ("become", "become_user", "become_method")
 _PATCH_OR_REBOOT = ("_os_patch", "apt", "dnf", "dnf5", "package", "reboot", "yum", "zypper")
 _ON_THE_CONTROLLER = {
@@ -38,7 +40,7 @@ def needs_lockstep(blocks: Iterable[Any]) -> str:
         if _action(each) == "meta" and each.args.get("_raw_params") in ("end_batch", "end_play"):
             return f"meta: {each.args['_raw_params']}"
         if keyword := next(
-            (name for name in ("run_once", "any_errors_fatal") if name in _keywords(each) and getattr(each, name)), ""
+            (name for name in _LOCKSTEP_KEYWORDS if name in _keywords(each) and getattr(each, name)), ""
         ):
             return keyword
     return ""

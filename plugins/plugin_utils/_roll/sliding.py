@@ -19,8 +19,8 @@ _FIRST_LOOK_SECONDS, _LOOK_SHARE = 5, 1 / 3
 def await_turn(stage: Stage, run: Run) -> Result:
     tally, plan, host = run.tally, run.plan, stage.host
     if host in tally.lanes:
-        if tally.is_out(plan.node_of[host], plan):  # To claim it takes out nothing more.
-            return {"again": False, "has_slot": True}
+        if tally.is_out(plan.node_of[host], plan) and not tally.batch.width:  # To claim it takes out nothing more.
+            return _reply(run)
         tally.batch.wants_turn = True
     tally.seen += set(map(plan.host_of.__getitem__, plan.batch_of)) - stage.hosts_in_play - set(tally.seen)
     arrivals.count_failures(stage, run)
@@ -29,14 +29,16 @@ def await_turn(stage: Stage, run: Run) -> Result:
     until = time.monotonic() + max(_FIRST_LOOK_SECONDS, (time.monotonic() - since) * _LOOK_SHARE)
     while slots.next_up(tally, plan) not in (host, slots.EVERYONE):
         if time.monotonic() >= until:
-            return {"again": True, "has_slot": host in tally.lanes}
+            return _reply(run, again=True)
         with letting_go(run), ending_with_the_playbook():
             while who_is_next(run.key) not in (host, slots.EVERYONE) and time.monotonic() < until:
                 time.sleep(_PULSE_SECONDS)
     began.pop()
     arrivals.count_failures(stage, run)
     if not tally.ending:
-        if host not in tally.lanes:
-            slots.enter(tally)
-        tally.turn, tally.batch.wants_turn = host, False
-    return {"again": False, "has_slot": host in tally.lanes}
+        slots.take_turn(tally)
+    return _reply(run)
+
+
+def _reply(run: Run, again: bool = False) -> Result:
+    return {"again": again, "has_slot": run.tally.lane in run.tally.lanes, "closes": slots.is_over(run.tally)}

@@ -21,11 +21,11 @@ def next_up(tally: Tally, plan: Plan) -> str:
     if tally.turn:
         return ""
     lanes = {host: batch for host, batch in tally.lanes.items() if host != SHARED}
-    is_anyone_at_work = any(batch.at_work for batch in lanes.values())
+    is_quiet = all(batch.wants_turn for batch in lanes.values())
     for host, batch in lanes.items():
-        if batch.wants_turn and not (batch.width and is_anyone_at_work):
+        if batch.wants_turn and (is_quiet or not batch.width):
             return host
-    if any(batch.width for batch in lanes.values()):  # It found no room beside its peers, and goes alone.
+    if any(batch.width for batch in lanes.values()):  # It could not go beside its peers, and goes alone.
         return ""
     known = {*tally.seen, *lanes}
     head = next((host for name in plan.batch_of if (host := plan.host_of[name]) not in known), "")
@@ -39,22 +39,32 @@ def _may_join(window: list[str], plan: Plan) -> bool:
     return len(window) <= width and len({batch.stretch for batch in batches}) == 1
 
 
-def enter(tally: Tally) -> None:
-    """The newcomer takes over what lost hosts have left, and settles that before it claims."""
-    left = tally.lanes[SHARED]
-    tally.lanes.update({tally.lane: left, SHARED: Batch(is_verified=left.is_verified)})
+def is_over(tally: Tally) -> bool:
+    return bool(tally.ending) and tally.lanes.keys() == {SHARED}
+
+
+def take_turn(tally: Tally) -> None:
+    """Its host takes over what lost hosts have left, and settles that before it claims."""
+    shared = tally.lanes[SHARED]
+    batch = tally.lanes.setdefault(tally.lane, Batch(is_verified=True))
+    _hand_on(shared, batch)
+    tally.lanes[SHARED] = Batch(is_verified=shared.is_verified)
+    tally.turn, batch.wants_turn = tally.lane, False
 
 
 def leave(tally: Tally, host: str) -> None:
-    batch, shared = tally.lanes.pop(host), tally.lanes[SHARED]
+    _hand_on(tally.lanes.pop(host), tally.lanes[SHARED])
     tally.turn = "" if tally.turn == host else tally.turn
-    shared.is_verified &= batch.is_verified
+
+
+def _hand_on(batch: Batch, heir: Batch) -> None:
+    heir.is_verified &= batch.is_verified
     if batch.drained or batch.returning or batch.calls:
-        shared.hosts += batch.hosts
-        shared.drained += batch.drained
-        shared.returning += batch.returning
-        shared.calls += batch.calls
-        shared.portraits.update(batch.portraits)
+        heir.hosts += batch.hosts
+        heir.drained += batch.drained
+        heir.returning += batch.returning
+        heir.calls += batch.calls
+        heir.portraits.update(batch.portraits)
 
 
 def dismiss_all_but(tally: Tally, present: Container[str]) -> None:

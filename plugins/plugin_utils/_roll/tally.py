@@ -57,6 +57,7 @@ class Tally:
     passed_over: dict[str, str] = field(default_factory=dict)
     blockers: list[dict[str, str]] = field(default_factory=list)
     postponed: list[str] = field(default_factory=list)  # For want of room, in a play that could not reorder them.
+    deferred: set[str] = field(default_factory=set)  # Given back undrained, at some time.
     announced: list[str] = field(default_factory=list)  # Failed nodes whose hook has been called.
     began: float = 0  # When its first node started.
     batches_over: int = 0
@@ -147,7 +148,7 @@ class Tally:
     def is_out(self, name: str, plan: Plan) -> bool:
         if name in self.outcomes:
             return Outcome(self.outcomes[name]).holds
-        return name in plan.in_flight or name in plan.held
+        return name in plan.held or (name in plan.in_flight and name not in self.deferred)
 
     def defer(self, names: list[str]) -> None:
         """They were given back through no fault of theirs, so the attempt does not count."""
@@ -156,6 +157,7 @@ class Tally:
             next(each for each in reversed(self.rounds) if name in each).remove(name)
         self.attempts = {name: count for name, count in self.attempts.items() if count}
         self.rounds = list(filter(None, self.rounds))
+        self.deferred.update(names)
         self.batch.queue[:0] = names
         self.batch.width = max(1, len(self.batch.drained))
 

@@ -66,8 +66,10 @@ def _rest(stage: Stage, run: Run) -> None:
 
 
 def _note_pass(run: Run) -> None:
-    for batch in (run.tally.batch, run.tally.lanes[SHARED]):
-        batch.is_verified, batch.gate_began, batch.claimed_at = True, 0, 0
+    tally, batch = run.tally, run.tally.batch
+    # A gate that began later knows of more.
+    tally.lanes[SHARED].is_verified = all(peer.gate_began <= batch.gate_began for peer in tally.peers)
+    batch.is_verified, batch.gate_began, batch.claimed_at = True, 0, 0
 
 
 def _has_nodes_out_to_come(stage: Stage, run: Run) -> bool:
@@ -90,7 +92,10 @@ def _give_up(stage: Stage, run: Run, complaints: list[str]) -> None:
     """In a sliding window the cluster may need a peer back. Then that peer's gate decides, and none starts before."""
     batch = run.tally.batch
     batch.gate_began = batch.claimed_at = 0
-    if peers := [run.plan.node_of[peer.hosts[0]] for peer in run.tally.peers if peer.claimed_at]:
+    if peers := [
+        run.plan.node_of[peer.hosts[0]] for peer in run.tally.peers if peer.claimed_at and not peer.wants_turn
+    ]:
+        batch.width = 1 if batch.queue else None
         stage.say(f"No node starts until the cluster is well. It may need {listing(peers)} back: {complaints[0]}")
     else:
         _stop(run, complaints)

@@ -9,6 +9,10 @@
   ansible.builtin.include_tasks: slot.yml
   when: __rolling_node_update_turn.again
 
+- name: End the play once the last node is back
+  ansible.builtin.meta: end_play
+  when: __rolling_node_update_turn.closes
+
 - name: Start no further node
   ansible.builtin.meta: end_host
   when: not __rolling_node_update_turn.has_slot

@@ -14,8 +14,9 @@ from .test_batching import CONTROL_PLANE, node, plan
 
 def start(tally, host):
     tally.lane = host
-    slots.enter(tally)
+    slots.take_turn(tally)
     tally.seen.append(host)
+    tally.turn = ""
     tally.lanes[host] = Batch([host], at_work=[host])
 
 
@@ -56,6 +57,9 @@ def test_a_node_that_found_no_room_waits_for_an_empty_window_and_keeps_it():
     tally.lanes["n1"] = Batch(["n1"], width=1, wants_turn=True)
     assert slots.next_up(tally, made) == ""
 
+    tally.lanes["n0"].at_work = []  # It is back, and its gate has yet to pass.
+    assert slots.next_up(tally, made) == ""
+
     slots.leave(tally, "n0")
     assert slots.next_up(tally, made) == "n1"
 
@@ -74,7 +78,7 @@ def test_claims_go_one_at_a_time_and_a_lost_host_gives_up_its_turn_and_its_work(
     assert slots.next_up(tally, made) == "n1"
 
     tally.lane = "n1"
-    slots.enter(tally)
+    slots.take_turn(tally)
     assert (tally.batch.drained, tally.batch.is_verified, tally.lanes[SHARED].drained) == (["n0"], False, [])
 
 
