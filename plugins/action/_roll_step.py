@@ -11,7 +11,7 @@ from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ..module_utils._aws.client import AWS
 from ..module_utils._errors import NoderollError, one_line
 from ..module_utils._operation import Result, failure
-from ..module_utils._roll.settings import FOR_ABORT
+from ..module_utils._roll.variables import FOR_ABORT
 from ..modules._roll_step import OPERATION
 from ..plugin_utils._in_process import InProcessAction
 from ..plugin_utils._roll import (

@@ -28,9 +28,9 @@ def reading(option: str) -> Iterator[None]:
         raise InputError(f"{option}: {error}") from None
 
 
-def suggestion(typed: str, known: Iterable[str]) -> str:
+def suggestion(typed: str, known: Iterable[str], prefix: str = "") -> str:
     nearest = difflib.get_close_matches(typed, list(known), n=1)
-    return f" Did you mean {nearest[0]!r}?" if nearest else ""
+    return f" Did you mean {prefix + nearest[0]!r}?" if nearest else ""
 
 
 def listing(names: Iterable[str], limit: int = 10) -> str:

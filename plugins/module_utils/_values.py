@@ -11,6 +11,10 @@ from typing import Any
 
 from ._errors import InputError, suggestion
 
+LONGEST_VALUE = 100_000  # Linux takes 128 KiB for one argument, such as a command.
+LONGEST_EXPRESSION = 10_000
+_MOST_DAYS = 366
+
 _NUMBER = r"[0-9]{1,9}(?:\.[0-9]{1,9})?"
 _DURATION = re.compile(rf"(?:({_NUMBER})d)?(?:({_NUMBER})h)?(?:({_NUMBER})m)?(?:({_NUMBER})s?)?")
 _UNIT_SECONDS = (86400, 3600, 60, 1)
@@ -25,8 +29,9 @@ def is_unset(value: Any) -> bool:
     return value is None or (isinstance(value, str) and not value.strip())
 
 
-def option_names(argument_spec: Mapping[str, Any]) -> list[str]:
-    return [each for name, option in argument_spec.items() for each in (name, *option.get("aliases", ()))]
+def require_short(value: Any, most: int = LONGEST_VALUE) -> None:
+    if (length := len(str(value))) > most:
+        raise InputError(f"it has {length:,} characters, and the limit is {most:,}.")
 
 
 def parse_bool(value: Any) -> bool:
@@ -51,21 +56,26 @@ def parse_whole_number(value: Any, least: int, most: int) -> int:
 
 
 def parse_list(value: Any) -> list[Any]:
-    """Read a list, text with commas, or a single value."""
+    """Read a list, text with commas and perhaps brackets, or a single value."""
     if isinstance(value, (list, tuple)):
         return list(value)
     if isinstance(value, str):
+        if value.strip().startswith("[") and value.strip().endswith("]"):  # As `-e name=[a,b]` leaves it.
+            value = re.sub("['\"]", "", value.strip()[1:-1])
         return [item.strip() for item in value.split(",") if item.strip()]
     return [] if value is None else [value]
 
 
 def parse_duration(value: Any) -> float:
     """Return seconds."""
-    text = re.sub(r"(?<=[a-z])\s+|\s+(?=[a-z])", "", str(value).strip().lower())
+    text = re.sub(r"(?<=[a-z]) | (?=[a-z])", "", " ".join(str(value).lower().split()))
     match = _DURATION.fullmatch(text)
     if not text or not match:
         raise InputError(f"{value!r} is not a duration. Use seconds, or a form such as 90s, 15m or 1h30m.")
-    return sum(float(part or 0) * unit for part, unit in zip(match.groups(), _UNIT_SECONDS))
+    seconds = sum(float(part or 0) * unit for part, unit in zip(match.groups(), _UNIT_SECONDS))
+    if seconds > _MOST_DAYS * _UNIT_SECONDS[0]:
+        raise InputError(f"{value!r} is above the limit of {_MOST_DAYS}d. A bare number means seconds.")
+    return seconds
 
 
 def parse_timeout(value: Any) -> float:
@@ -119,8 +129,6 @@ def parse_size(value: Any) -> Size:
 
 def parse_ramp(value: Any) -> tuple[Size, ...]:
     """Read batch sizes, such as `1,10%,25%`."""
-    if isinstance(value, str) and value.strip().startswith("[") and value.strip().endswith("]"):
-        value = re.sub("['\"]", "", value.strip()[1:-1])
     sizes = tuple(map(parse_size, parse_list(value)))
     if not sizes or not all(size.amount for size in sizes):
         raise InputError(f"{value!r} would roll no node. Use at least 1, or a percentage above 0.")

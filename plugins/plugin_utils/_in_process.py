@@ -16,9 +16,10 @@ from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
 from ..module_utils._door import Door
-from ..module_utils._operation import Operation, Result, execute
+from ..module_utils._errors import InputError
+from ..module_utils._operation import Operation, Result, execute, failure
 from ..module_utils._secrets import find_secrets, mask
-from ..module_utils._values import option_names
+from ..module_utils._options import option_names, respell
 
 # Ansible does not flush its output, so in a pipe or a log a wait would show nothing until it was over.
 # This runs in the main process, when the plugin is loaded.
@@ -37,11 +38,15 @@ class InProcessAction(ActionBase):  # type: ignore[misc]
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> Result:
         super().run(tmp, task_vars)
+        try:
+            arguments = respell(self.arguments(), self.operation.argument_spec)
+        except InputError as error:
+            return failure(error)
         # Under become the kubeconfig is another user's, and another interpreter may have the package that we lack.
         local = self._connection.transport == "local" and not self._connection.become and not self._task.async_val
         if local and self.operation.door.is_installed:
-            return self.run_here(self.arguments())
-        return self.run_there(self.arguments(), task_vars or {})
+            return self.run_here(arguments)
+        return self.run_there(arguments, task_vars or {})
 
     def arguments(self) -> dict[str, Any]:
         return {**self.inherited(self.operation.door), **self._task.args}
@@ -61,8 +66,7 @@ class InProcessAction(ActionBase):  # type: ignore[misc]
                 arguments
             )
             if validated.error_messages:
-                prefix = "Unsupported parameters: " if validated.unsupported_parameters else ""
-                return {"failed": True, "msg": mask(prefix + validated.errors.msg, set(find_secrets(arguments)))}
+                return {"failed": True, "msg": mask(validated.errors.msg, set(find_secrets(arguments)))}
             return execute(
                 self.operation, validated.validated_parameters, self._task.check_mode, self._task.diff, self.say
             )

@@ -95,11 +95,11 @@ def refusals():
         "there is no tasks file 'pach.yml'": {"remediation": "pach.yml"},
         "typo.yml cannot be loaded": {"remediation": "patch.yml,typo.yml"},
         "role 'nowhere' cannot be loaded": {"remediation": "role:nowhere"},
-        "drain_options: a roll's drain has no option 'wait'": {"drain_options": {"wait": False}},
+        "drain_options: there is no option 'wait'": {"drain_options": {"wait": False}},
         "is unreachable (Connection refused)": {"environment": {"K8S_AUTH_HOST": nowhere}},
         "rejected the credentials": {"environment": {"K8S_AUTH_API_KEY": "not-a-token"}},
         "target: it is an empty list": {"target": []},
-        "Did you mean 'selector'?": {"rolling_node_update_selecter": "pool=web"},
+        "Did you mean 'rolling_node_update_selector'?": {"rolling_node_update_selecter": "pool=web"},
         "Both context and the variable K8S_AUTH_HOST": {
             "context": "sandbox",
             "environment": {"K8S_AUTH_HOST": nowhere},

@@ -12,12 +12,8 @@ from ansible_collections.noderoll.core.plugins.doc_fragments._connection import 
 from ansible_collections.noderoll.core.plugins.module_utils._drain.options import ARGUMENT_SPEC
 from ansible_collections.noderoll.core.plugins.module_utils._kube.resources import EVENTS
 from ansible_collections.noderoll.core.plugins.module_utils._roll import permissions
-from ansible_collections.noderoll.core.plugins.module_utils._roll.settings import (
-    DEFAULTS,
-    LONG_ONLY,
-    PREFIX,
-    parse_settings,
-)
+from ansible_collections.noderoll.core.plugins.module_utils._roll.settings import parse_settings
+from ansible_collections.noderoll.core.plugins.module_utils._roll.variables import DEFAULTS, LONG_ONLY, PREFIX
 from ansible_collections.noderoll.core.plugins.plugin_utils._os_patch import policy
 from tests.sandbox.binaries import ROOT
 

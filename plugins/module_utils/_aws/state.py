@@ -13,10 +13,8 @@ from .objects import AutoScalingGroup, Sizes
 STATE_TAG, _MEMBERS_TAG = "noderoll/surge", "noderoll/original-"
 _IDS_IN_A_TAG = 12  # A value holds 256 characters.
 _SHAPE = {
-    "original": list,
-    "ours": list,
-    "next": list,
-    "suspended": list,
+    **dict.fromkeys(("original", "ours", "next"), (int, int, int)),
+    "suspended": [str],
     "skew": int,
     "owner": str,
     "edited": bool,
@@ -54,12 +52,9 @@ def read_state(group: AutoScalingGroup) -> State | None:
     where = f"The tag {STATE_TAG} of group {group.name}"
     way_out = "Set the group's sizes and processes by hand, and delete the tag."
     stored = load_stored(group.tags[STATE_TAG], _SHAPE, where, way_out)
-    sizes = {name: stored[name] for name in ("original", "ours", "next")}
-    if any(list(map(type, each)) != [int] * 3 for each in sizes.values()):
-        raise NoderollError(f"{where} cannot be read. {way_out}")
-    original, ours, after = (Sizes(*each) for each in sizes.values())
+    original, ours, after = (Sizes(*stored[name]) for name in ("original", "ours", "next"))
     kept = _sizes_to_keep(original, ours, after, group.sizes)
-    suspended, edited = tuple(map(str, stored["suspended"])), stored["edited"] or kept != original
+    suspended, edited = tuple(stored["suspended"]), stored["edited"] or kept != original
     return State(kept, group.sizes, group.sizes, suspended, stored["skew"], stored["owner"], edited)
 
 

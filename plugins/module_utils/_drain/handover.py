@@ -54,7 +54,7 @@ def _undo(metadata: Json) -> Json:
         return {}
     where = f"The annotation {HANDOVER_ANNOTATION} on pod {metadata['namespace']}/{metadata['name']}"
     undo = load_stored(
-        text, {"hash": str, "owners": list}, where, "Delete the pod; its replacement has been asked for."
+        text, {"hash": str, "owners": [dict]}, where, "Delete the pod; its replacement has been asked for."
     )
     return {
         "labels": {TEMPLATE_HASH_LABEL: undo["hash"]},

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._errors import InputError
+from .._values import LONGEST_EXPRESSION, require_short
 from .syntax import parse_key, parse_label_value
 
 _KEY = r"(?P<key>[^\s!=<>(),]+)"
@@ -103,6 +104,7 @@ def parse_selector(value: Any) -> Selector:
             raise InputError("give the labels themselves, or text such as 'pool in (a,b)', without matchLabels.")
         return Selector.from_api({"matchLabels": {parse_key(key): parse_label_value(value[key]) for key in value}})
     text = "" if value is None else str(value).strip()
+    require_short(text, LONGEST_EXPRESSION)
     return Selector(tuple(map(_parse_requirement, _COMMA_OUTSIDE_BRACKETS.split(text))) if text else ())
 
 

@@ -14,6 +14,7 @@ from .._values import parse_list
 _NAME = re.compile(r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
 _DNS_PART = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?")
 _NAME_RULE = "at most 63 letters, digits, '-', '_' or '.', with a letter or digit at each end"
+_LONGEST_NAME = 63
 _EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
 
 
@@ -32,7 +33,7 @@ def parse_node_names(value: Any) -> list[str]:
 
 def parse_dns_label(value: Any) -> str:
     text = parse_text(value).strip()
-    if len(text) > 63 or not _DNS_PART.fullmatch(text):
+    if len(text) > _LONGEST_NAME or not _DNS_PART.fullmatch(text):
         raise InputError(f"{text!r} is not a valid name. Use at most 63 lower-case letters, digits or '-'.")
     return text
 
@@ -69,6 +70,8 @@ def parse_text(value: Any) -> str:
 
 def parse_label_value(value: Any) -> str:
     text = parse_text(value)
+    if len(text) > _LONGEST_NAME:
+        raise InputError(f"it has {len(text)} characters, and a label's value may have {_LONGEST_NAME}. Shorten it.")
     if text and not _NAME.fullmatch(text):
         raise InputError(f"{text!r} is not a valid value. Use {_NAME_RULE}.")
     return text

@@ -19,7 +19,7 @@ from .gate import Gate
 from .lock import LockLost
 from .marker import Marker, Report
 from .marks import UNSAFE, Phase, is_out, phase_of
-from .settings import DEFAULTS, PREFIX
+from .variables import DEFAULTS, PREFIX
 
 _TIDY_SECONDS = 30
 

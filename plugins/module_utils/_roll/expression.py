@@ -7,6 +7,7 @@ from typing import Any
 
 from .._errors import InputError, MissingPackage
 from .._kube.objects import Json
+from .._values import LONGEST_EXPRESSION, require_short
 
 try:
     import jmespath
@@ -26,19 +27,23 @@ class Expression:
     def __init__(self, text: Any) -> None:
         if not HAS_JMESPATH:
             raise MissingPackage("jmespath")
+        require_short(text, LONGEST_EXPRESSION)
         try:
             self.compiled = jmespath.compile(str(text))
+            compared = list(_compared_fields(self.compiled.parsed))
         except JMESPathError as error:
             raise InputError(f"it is not JMESPath. {error}") from None
+        except RecursionError:
+            raise InputError("it is nested too deeply.") from None
         # `version != "v1"` is valid, compares with a field that is not there, and so would hold for every object.
-        for name in _compared_fields(self.compiled.parsed):
+        for name in compared:
             if name not in _SECTIONS:
                 raise InputError(f"it compares with a field called {name!r}. {_QUOTING}")
 
     def holds_for(self, item: Json) -> bool:
         try:
             answer = self.compiled.search(item)
-        except (JMESPathError, TypeError) as error:
+        except (JMESPathError, TypeError, RecursionError) as error:
             raise InputError(f"it fails on {item['metadata']['name']}. {error}") from None
         return answer is not False and answer not in (None, "", [], {})
 

@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from .._errors import NoderollError
 from .._kube.objects import Json, Node
 from .._stored import dump_stored, load_stored
+from .outcomes import Outcome
 
 MARK = "noderoll/state"
 FIELD_MANAGER = "noderoll-roll"
@@ -21,7 +22,6 @@ SHIELDS = {
     "labels": ("node.kubernetes.io/exclude-from-external-load-balancers",),
     "annotations": ("cluster-autoscaler.kubernetes.io/scale-down-disabled", "karpenter.sh/do-not-disrupt"),
 }
-_SHAPE = {"phase": str, "roll_id": str, "lock": str, "run": str, "cordon": bool, "earlier": dict, "outcome": str}
 
 
 class Phase(str, enum.Enum):
@@ -42,6 +42,15 @@ UNSAFE = (Phase.REMEDIATING, Phase.HELD, Phase.RETIRING)
 DOOMED = (Phase.RETIRING, Phase.SPARE)
 NEWCOMERS = (Phase.JOINED, Phase.SPARE)
 _CORDONED = (Phase.DRAINING, Phase.SPARE, *UNSAFE)
+_SHAPE = {
+    "phase": set(Phase),
+    "roll_id": str,
+    "lock": str,
+    "run": str,
+    "cordon": bool,
+    "earlier": {str: {str, None}},
+    "outcome": {"", *Outcome},
+}
 
 
 @dataclass(frozen=True)
@@ -85,11 +94,8 @@ def _read(node: Node) -> Json:
     if MARK not in node.annotations:
         return {}
     where = f"The annotation {MARK} on node {node.name}"
-    way_out = f"Remove it: kubectl annotate node {node.name} {MARK}-"
-    stored = load_stored(node.annotations[MARK], _SHAPE, where, way_out)
-    if stored["phase"] not in list(Phase):
-        raise NoderollError(f"{where} cannot be read. {way_out}")
-    return stored
+    way_out = f"Remove it, and uncordon the node if it is fit to serve: kubectl annotate node {node.name} {MARK}-"
+    return load_stored(node.annotations[MARK], _SHAPE, where, way_out)
 
 
 def unmarked(node: Node) -> Node:

@@ -18,7 +18,8 @@ from .health import ailments, take_baseline
 from .marks import DOOMED, UNSAFE, is_marked, is_out, phase_of
 from .record import Record
 from .roster import Roster, Sight, is_unavailable, takes_ordinary_pods
-from .settings import PREFIX, Settings
+from .settings import Settings
+from .variables import PREFIX
 from .snapshot import Snapshot
 
 CONTROLLER = "controller"

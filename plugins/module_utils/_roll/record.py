@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import enum
+import re
 from dataclasses import asdict, dataclass, field
 from typing import Callable
 
-from .._errors import NoderollError
+from .._errors import InputError, NoderollError
 from .._kube.client import Client
 from .._kube.objects import Json
 from .._kube.resources import CONFIG_MAPS
 from .._stored import dump_stored, load_stored
-from .settings import Home
+from .settings import Home, parse_settings
 
 PAUSE = "noderoll/pause"
 _KEY = "record"
@@ -52,8 +53,32 @@ class Record:
     unchecked: dict[str, list[str]] = field(default_factory=dict)
 
     @property
+    def settings(self) -> Json:
+        """Those that tell the nodes of this roll from others."""
+        chosen = {name: value for name, value in self.selection.items() if value and name != "replace_all"}
+        return {**chosen, "roll_id": self.roll_id}
+
+    @property
     def is_closed(self) -> bool:
         return self.status in (Status.FINISHED, Status.ABORTED)
+
+
+_NAMES = [str]
+_SHAPE = {
+    **{name: type(value) for name, value in vars(Record("", {}, {})).items()},
+    **dict.fromkeys(("troubled", "bastions", "approved"), _NAMES),
+    "work": {"remediation": str, "exec": str},
+    "selection": dict.fromkeys(("target", "selector", "node_filter", "replace_all", "success_label", "fail_label"), str),
+    "status": set(Status),
+    "groups": [re.compile(r"[a-z0-9-]+/.+").fullmatch],
+    "baseline": {
+        **dict.fromkeys(("nodes", "control_plane", "daemons", "namespaces"), _NAMES),
+        "pods": {str: int},
+        "static_pods": {str: _NAMES},
+    },
+    "debts": [{"lineage": (str, str, str, str), "available": int, "min_ready_seconds": int, "nodes": _NAMES}],
+    "unchecked": {str: _NAMES},
+}
 
 
 class RecordStore:
@@ -87,13 +112,17 @@ class RecordStore:
     def _parse(self, item: Json) -> Record | None:
         if _KEY not in item.get("data", {}):
             return None
-        shape = {name: type(value) for name, value in vars(Record("", {}, {})).items()}
         way_out = (
             f"Remove it: kubectl -n {self._home.namespace} delete configmap {self._home.name}. "
             "To continue its roll, then give the roll_id."
         )
-        stored = load_stored(item["data"][_KEY], shape, f"The {self._ref}", way_out)
-        return Record(**{name: stored[name] for name in shape})
+        stored = load_stored(item["data"][_KEY], _SHAPE, f"The {self._ref}", way_out)
+        record = Record(**{name: stored[name] for name in _SHAPE})
+        try:
+            parse_settings(record.settings)
+        except InputError as error:
+            raise NoderollError(f"The {self._ref} cannot be read. {error} {way_out}") from None
+        return record
 
 
 def pause_command(home: Home, lift: bool = False) -> str:

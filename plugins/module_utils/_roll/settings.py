@@ -14,9 +14,10 @@ from .._drain import options as drain
 from .._errors import InputError, reading, suggestion
 from .._kube.selectors import Selector, parse_selector
 from .._kube.syntax import parse_dns_label, parse_key, parse_label_value, parse_pairs
+from .._options import respell
 from .._values import (
     Size,
-    option_names,
+    is_unset,
     parse_bool,
     parse_choice,
     parse_duration,
@@ -29,106 +30,14 @@ from .._values import (
 from .checks import Check, parse_checks
 from .expression import Expression, parse_node_filter
 from .outcomes import EXIT_CODES, FAILURES, Outcome, parse_exit_codes
+from .variables import DEFAULTS, HOOKS, REPLACE
 from .window import Window, parse_window
 
-PREFIX = "rolling_node_update_"
-HOOKS = ("before_roll", "before_drain", "after_return", "on_node_failure", "after_roll")
-TASKS_FILES = (*HOOKS, "health_tasks")
-# Those that say where the cluster and the roll's state are.
-LOCATION = ("kubeconfig", "context", "lock_name", "state_namespace", "api_host", "api_python", "api_become")
-# An abort may have to drain the nodes that a roll added.
-FOR_ABORT = (
-    *LOCATION,
-    "take_over",
-    "drain_timeout",
-    "drain_options",
-    "force",
-    "delete_emptydir_data",
-    "health_timeout",
-)
-# They may differ from host to host, and may hold a secret.
-COMMANDS = ("exec", "only_if")
-REPLACE = "replace"
 _POOL_SETTINGS: dict[str, Callable[[Any], Any]] = {"batch": parse_ramp, "surge": parse_size}
 _MOST_ATTEMPTS = 10
 _LOCK_SECONDS, _SHORTEST_LOCK_SECONDS = 60, 3
 # Nothing renews the lease between steps where the cluster is called from another host.
 _UNATTENDED_LOCK_SECONDS = 24 * 3600
-
-# Each input of the role, with its default. None means unset.
-DEFAULTS: dict[str, Any] = {
-    "batch": "1",
-    "sliding": False,
-    "max_fail": "0",
-    "retry_failed": False,
-    "max_unavailable": None,
-    "on_blocked": "stop",
-    "bastions": None,
-    "pool_label": None,
-    "pools": None,
-    "one_zone": False,
-    "target": "all",
-    "selector": None,
-    "node_filter": None,
-    "remediation": None,
-    "surge": None,
-    "surge_all_groups": False,
-    "replace_all": False,
-    "exceed_max_size": True,
-    "allow_managed_groups": False,
-    "protect_groups": True,
-    "only_if": None,
-    "check_hosts": True,
-    "exec": None,
-    "exec_timeout": "1h",
-    "exit_codes": None,
-    "on_failure": "fail_hold",
-    "max_attempts": 2,
-    "roll_id": None,
-    "success_label": None,
-    "fail_label": None,
-    "drain_timeout": "15m",
-    "health_timeout": "15m",
-    "soak": None,
-    "health_checks": None,
-    "health_tasks": None,
-    "accept_damage": False,
-    "drain_options": None,
-    "delete_emptydir_data": False,
-    "force": False,
-    "allow_all_at_once": False,
-    "take_unavailable": False,
-    "waiting_nodes": "taint",
-    "load_balancer_delay": None,
-    **dict.fromkeys(HOOKS),
-    "ignorable_hooks": None,
-    "max_nodes": None,
-    "batch_pause": None,
-    "maintenance_window": None,
-    "oldest_first": False,
-    "approval": "never",
-    "report": None,
-    "lock_name": "default",
-    "take_over": False,
-    "lock_duration": None,
-    "state_namespace": "kube-system",
-    "kubeconfig": None,
-    "context": None,
-    "api_host": None,
-    "api_python": "python3",
-    "api_become": False,
-}
-# The playbook takes the others without the prefix too.
-LONG_ONLY = {
-    "check_hosts",
-    "exec_timeout",
-    "allow_all_at_once",
-    "lock_duration",
-    "state_namespace",
-    "api_host",
-    "api_python",
-    "api_become",
-}
 
 
 @dataclass(frozen=True)
@@ -368,7 +277,7 @@ def _parse_cap(value: Any) -> Size:
 
 def _parse_lock_duration(value: Any) -> float:
     seconds = parse_duration(value)
-    if not _SHORTEST_LOCK_SECONDS <= seconds < 2**31:
+    if seconds < _SHORTEST_LOCK_SECONDS:
         raise InputError(f"{value!r} is no use as a lease. Use {_SHORTEST_LOCK_SECONDS}s or more, such as 60s.")
     return seconds
 
@@ -384,11 +293,7 @@ def _parse_drain_options(value: Any, defaults: Mapping[str, Any]) -> drain.Drain
     if not isinstance(value, Mapping):
         raise InputError("""it must be a mapping. On the command line: -e '{"drain_options": {"handover": true}}'""")
     # Not name, state or wait: with those, a node that is not empty could be remediated.
-    known = option_names(drain.ARGUMENT_SPEC)
-    for key in value:
-        if key not in known:
-            raise InputError(f"a roll's drain has no option {key!r}.{suggestion(str(key), known)}")
-    given = {key: item for key, item in value.items() if item is not None}
+    given = {key: item for key, item in respell(value, drain.ARGUMENT_SPEC).items() if not is_unset(item)}
     validated = ArgumentSpecValidator(drain.ARGUMENT_SPEC).validate({**defaults, **given})
     if validated.error_messages:
         raise InputError(validated.error_messages[0])

@@ -12,7 +12,7 @@ from ansible import constants, context
 from ansible.parsing.splitter import parse_kv
 from ansible.parsing.utils.yaml import from_yaml
 
-from ...module_utils._roll.settings import COMMANDS, DEFAULTS, LONG_ONLY, PREFIX
+from ...module_utils._roll.variables import COMMANDS, DEFAULTS, LONG_ONLY, PREFIX
 from .._in_process import plain
 from .._os_patch import policy
 from .scratch import Run

@@ -13,7 +13,8 @@ from ansible import constants, context
 
 from ...module_utils._errors import InputError
 from ...module_utils._operation import Result
-from ...module_utils._roll.settings import DEFAULTS, LOCATION, parse_settings
+from ...module_utils._roll.settings import parse_settings
+from ...module_utils._roll.variables import DEFAULTS, LOCATION
 from ...module_utils._values import parse_list
 from .._in_process import plain
 from .inputs import Inputs
@@ -82,6 +83,7 @@ def _new_run(stage: Stage, inputs: Inputs, key: str, from_playbook: bool, names:
         bastions=bastions,
         location=_location(stage, given),
         discovers=discovers,
+        warnings=inputs.near_misses(),
         closes_each_batch=not from_playbook and may_skip_batches(stage),
         awx_job=str(stage.task_vars.get("awx_job_id") or stage.task_vars.get("tower_job_id") or ""),
     )

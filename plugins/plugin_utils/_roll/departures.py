@@ -14,7 +14,7 @@ from ...module_utils._roll.admission import Limits
 from ...module_utils._roll.marker import Report
 from ...module_utils._roll.outcomes import Outcome, Verdict
 from ...module_utils._roll.roster import NOTHING_TO_DO
-from ...module_utils._roll.settings import REPLACE
+from ...module_utils._roll.variables import REPLACE
 from . import arrivals, examining, groups, hooks, own_play
 from .asking import ask, stopping_on_error, take_report
 from .narration import describe_exams, describe_passed_over

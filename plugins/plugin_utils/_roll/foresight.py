@@ -27,6 +27,11 @@ _ON_THE_CONTROLLER = {
 }
 
 
+def is_empty(blocks: Iterable[Any]) -> bool:
+    """Ansible adds tasks of its own to a role."""
+    return not any(_action(each) not in ("", "validate_argument_spec") and not each.implicit for each in _walk(blocks))
+
+
 def may_end_early(blocks: Iterable[Any]) -> bool:
     endings = ("end_host", "end_batch", "end_play")
     return any(_action(each) == "meta" and each.args.get("_raw_params") in endings for each in _walk(blocks))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import difflib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -10,13 +11,14 @@ from ansible.errors import AnsibleError
 
 from ...module_utils._errors import InputError, suggestion
 from ...module_utils._roll.matching import Host
-from ...module_utils._roll.settings import COMMANDS, DEFAULTS, LONG_ONLY, PREFIX
-from ...module_utils._values import is_unset
+from ...module_utils._roll.variables import COMMANDS, DEFAULTS, LONG_ONLY, PREFIX
+from ...module_utils._values import is_unset, require_short
 from .._in_process import plain
 from .stage import Stage
 
 OUTCOME = f"{PREFIX}outcome"
 _SHORT_NAMES = DEFAULTS.keys() - LONG_ONLY
+_NEAR = 0.8
 
 
 class Inputs:
@@ -42,7 +44,16 @@ class Inputs:
             self._of_play.pop("ansible_host", None)
         # An inventory's `force` or `target` may be meant for something else.
         self._short_names = _SHORT_NAMES & passed if from_playbook else set()
+        self._other_names = passed - _SHORT_NAMES if from_playbook else set()
         self._doubtful_names = _SHORT_NAMES - passed if from_playbook else set()
+
+    def near_misses(self) -> list[str]:
+        """Any name may be the user's own, so these are only warned of."""
+        return [
+            f"{name} is not a setting, so the roll ignores it. Did you mean {nearest[0]!r}?"
+            for name in sorted(self._other_names)
+            if (nearest := difflib.get_close_matches(name, _SHORT_NAMES, n=1, cutoff=_NEAR))
+        ]
 
     def agreed(self, hosts: Sequence[str], names: Iterable[str] = DEFAULTS) -> dict[str, Any]:
         """Return the settings that are set. A host without one has no say yet: it may be no Node, or lack facts."""
@@ -108,6 +119,8 @@ class Inputs:
         value = self.value(name, host)
         if name in COMMANDS and isinstance(value, (dict, list)):
             raise InputError(f"{name}: it must be text, as you would type it in a shell.")
+        if name in COMMANDS and "\0" in str(value):
+            raise InputError(f"{name}: it holds a NUL character, which no shell can be given.")
         return True if name in COMMANDS and value is not None else value
 
     def _variables(self, host: str) -> Mapping[str, Any]:
@@ -123,7 +136,8 @@ class Inputs:
         templar = self._stage.templar.copy_with_new_env(available_variables={"kube_node_name": host, **variables})
         try:
             value = plain(templar.template(variables[variable]))
-        except AnsibleError as error:
+            require_short(value)
+        except (AnsibleError, InputError) as error:
             raise InputError(f"{variable} of {host}: {error}") from None
         return None if is_unset(value) else value
 
@@ -137,7 +151,7 @@ def _refuse_slips(variables: Mapping[str, Any], doubtful_names: Iterable[str]) -
             )
     for name in variables:
         if name.startswith(PREFIX) and name != OUTCOME and (typed := name.removeprefix(PREFIX)) not in DEFAULTS:
-            raise InputError(f"{name} is not a setting of the role.{suggestion(typed, DEFAULTS)}")
+            raise InputError(f"{name} is not a setting of the role.{suggestion(typed, [*DEFAULTS, 'outcome'], PREFIX)}")
 
 
 def _require_same(name: str, values: Sequence[tuple[str, Any]]) -> None:

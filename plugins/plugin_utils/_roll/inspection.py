@@ -10,7 +10,7 @@ from ...module_utils._operation import Result
 from ...module_utils._roll.lock import Tenure
 from ...module_utils._roll.marks import UNSAFE, Phase
 from ...module_utils._roll.record import Record, Status, pause_command
-from ...module_utils._roll.settings import REPLACE
+from ...module_utils._roll.variables import REPLACE
 from . import locking
 from .advice import abort_command
 from .process import has_left
@@ -122,9 +122,7 @@ def _look(stage: Stage, run: Run) -> tuple[Result, Record | None, Result]:
     record = Record(**view["record"]) if view["record"] else None
     if record:
         others = {name: value for name, value in run.given.items() if name not in record.selection}
-        selection = {name: value for name, value in record.selection.items() if value and name != "replace_all"}
-        run.given = {**others, **selection, "exec": True}
-        run.roll_id = record.roll_id
+        run.given, run.roll_id = {**others, **record.settings, "exec": True}, record.roll_id
     newest_node = record.newest_node if record and not record.is_closed else 0
     return view, record, stage.ask_cluster(run, "phases", newest_node=newest_node)
 

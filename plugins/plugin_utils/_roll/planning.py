@@ -14,7 +14,7 @@ from ...module_utils._roll.matching import Host
 from ...module_utils._roll.outcomes import Outcome
 from ...module_utils._roll.plan import Plan, too_many_at_once
 from ...module_utils._roll.record import Record, Status
-from ...module_utils._roll.settings import COMMANDS
+from ...module_utils._roll.variables import COMMANDS
 from ...module_utils._values import parse_list
 from . import examining, own_play, probing, resuming
 from .advice import same_command

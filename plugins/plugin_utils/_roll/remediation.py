@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,13 +13,14 @@ from ansible.errors import AnsibleError
 from ansible.playbook.helpers import load_list_of_blocks
 
 from ...module_utils._errors import InputError, listing, reading, suggestion
-from ...module_utils._roll.settings import REPLACE, TASKS_FILES
+from ...module_utils._roll.variables import REPLACE, TASKS_FILES
 from ...module_utils._values import parse_list
 from .._in_process import plain
 from .._os_patch import policy
 from . import foresight
 
 _ROLE = "role:"
+_PLAY_KEYS = {"hosts", "import_playbook", "ansible.builtin.import_playbook"}
 
 
 @dataclass
@@ -73,8 +75,13 @@ def resolve_work(given: Mapping[str, Any], folders: Sequence[Path], task: Any) -
                 work.items.append({"role": found, "name": _ROLE + name})
             else:
                 found = _find_tasks(item, folders)
-                blocks = _load({"ansible.builtin.import_tasks": found}, item, task)
+                blocks = _load_tasks(found, item, task)
                 work.items.append({"tasks": found, "name": _shorten(found, folders)})
+            if foresight.is_empty(blocks):
+                raise InputError(
+                    f"{item} has no tasks, so nodes would be marked done with nothing done to them. "
+                    "Add tasks, or leave it out."
+                )
             if foresight.may_swallow_errors(blocks):
                 work.may_swallow_errors.add("remediation")
             work.lockstep[item] = foresight.needs_lockstep([*blocks, *task.get_play().handlers])
@@ -91,7 +98,7 @@ def _add_hook(work: UserWork, name: str, typed: Any, folders: Sequence[Path], ta
     if not isinstance(typed, str):
         raise InputError(f"{typed!r} is not the path of a tasks file.")
     work.hooks[name] = _find_tasks(typed, folders)
-    blocks = _load({"ansible.builtin.import_tasks": work.hooks[name]}, typed, task)
+    blocks = _load_tasks(work.hooks[name], typed, task)
     if foresight.may_swallow_errors(blocks):
         work.may_swallow_errors.add(name)
     if name not in ("before_roll", "after_roll"):
@@ -130,6 +137,14 @@ def _find_tasks(typed: str, folders: Sequence[Path]) -> str:
             f"{suggestion(typed, [*neighbours, *policy.REMEDIATIONS, REPLACE]) or ' For a role, write role:NAME.'}"
         )
     return os.path.abspath(path)
+
+
+def _load_tasks(path: str, typed: str, task: Any) -> list[Any]:
+    with contextlib.suppress(AnsibleError):  # Loading it as tasks will say more.
+        entries = task.get_loader().load_from_file(path)
+        if isinstance(entries, list) and any(isinstance(each, dict) and _PLAY_KEYS & each.keys() for each in entries):
+            raise InputError(f"{typed} is a playbook, and not a tasks file. Put what it has under `tasks:` in a file, and name that.")
+    return _load({"ansible.builtin.import_tasks": path}, typed, task)
 
 
 def _load(importer: dict[str, Any], what: str, task: Any) -> list[Any]:

@@ -10,7 +10,7 @@ from typing import Any
 from ...module_utils._errors import listing
 from ...module_utils._kube.selectors import parse_selector
 from ...module_utils._roll.record import Record, Status
-from ...module_utils._roll.settings import REPLACE
+from ...module_utils._roll.variables import REPLACE
 from ...module_utils._values import parse_list
 from .advice import YOURS, abort_command, same_command
 from .scratch import Run

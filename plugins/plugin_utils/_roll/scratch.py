@@ -20,7 +20,8 @@ from ansible import constants
 from ...module_utils._errors import NoderollError
 from ...module_utils._roll.plan import Plan
 from ...module_utils._roll.record import Record
-from ...module_utils._roll.settings import REPLACE, Settings, parse_settings
+from ...module_utils._roll.settings import Settings, parse_settings
+from ...module_utils._roll.variables import REPLACE
 from .remediation import UserWork
 from .tally import SHARED, Tally
 
