@@ -17,7 +17,7 @@
 
     - name: Hand the plan to the next plays
       ansible.builtin.set_fact:
-        __rolling_node_update_plan: "{{ __rolling_node_update_plan }}"
+        __rolling_node_update_plan: "{{ __rolling_node_update_reply }}"
       delegate_to: localhost
       delegate_facts: true
       run_once: true
@@ -37,16 +37,21 @@
   gather_facts: false
   strategy: ansible.builtin.linear
   tasks:
+    - name: Brief
+      ansible.builtin.import_role:
+        name: noderoll.core.rolling_node_update
+        tasks_from: brief
+
+    - name: Hand the batches to the next play
+      ansible.builtin.set_fact:
+        __rolling_node_update_batches: "{{ __rolling_node_update_reply }}"
+      delegate_to: localhost
+      delegate_facts: true
+
     - name: Open
       ansible.builtin.import_role:
         name: noderoll.core.rolling_node_update
         tasks_from: open
-
-    - name: Hand the batches to the next play
-      ansible.builtin.set_fact:
-        __rolling_node_update_batches: "{{ __rolling_node_update_batches }}"
-      delegate_to: localhost
-      delegate_facts: true
 
 - name: Roll the nodes
   hosts: "{{ hostvars['localhost'].__rolling_node_update_batches.hosts | default('!all', true) }}"
@@ -63,12 +68,12 @@
 
     - name: Start no further batch
       ansible.builtin.meta: end_play
-      when: __rolling_node_update_standing.closes
+      when: __rolling_node_update_reply.closes
 
     # Or the handlers that a failed remediation notified would run now, on a node that may be back in service.
     - name: Leave the failed hosts alone
       ansible.builtin.meta: end_host
-      when: inventory_hostname in __rolling_node_update_standing.failures
+      when: inventory_hostname in __rolling_node_update_reply.failures
 
 # Hosts are failed only here, because Ansible ends the playbook when a whole batch fails.
 - name: Close the roll
@@ -84,7 +89,7 @@
 
     - name: Succeed
       ansible.builtin.meta: end_play
-      when: not (__rolling_node_update_standing.failures or __rolling_node_update_standing.error)
+      when: not (__rolling_node_update_reply.failures or __rolling_node_update_reply.error)
 
     - name: Fail
       ansible.builtin.import_role:

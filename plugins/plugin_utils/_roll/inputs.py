@@ -102,6 +102,10 @@ class Inputs:
             forms.append(variables.get(f"{PREFIX}exec") if is_unset(short) else short)
         return sorted({str(form).strip() for form in forms if not is_unset(form)})
 
+    def release(self) -> Any:
+        """The nodes that an abort is to put back. It is no setting of a roll."""
+        return self._template("release", self._stage.host) or self._template(f"{PREFIX}release", self._stage.host)
+
     def host(self, name: str) -> Host:
         if name not in self._stage.task_vars["ansible_play_batch"]:
             # A later batch may yet get the facts that its variables need. It is looked at again then.

@@ -13,6 +13,7 @@ from ...module_utils._roll.record import Record, Status, pause_command
 from ...module_utils._roll.variables import REPLACE
 from . import locking
 from .advice import abort_command
+from .inputs import Inputs
 from .process import has_left
 from .resuming import describe_work
 from .scratch import Run
@@ -50,7 +51,7 @@ def abort(stage: Stage, run: Run) -> Result:
     if locked := locking.size_up_holder(run, view["tenure"]):
         raise NoderollError(f"{locked}\nOr pause it first: {pause_command(run.settings.home)}")
     unsafe = [name for name, phase in found["phases"].items() if phase in UNSAFE]
-    release = _to_release(stage.task.args["request"]["release"], unsafe, list(found["phases"]))
+    release = _to_release(Inputs(stage, from_playbook=True).release(), unsafe, list(found["phases"]))
     is_open = bool(record and not record.is_closed)
     freed = [name for name in found["marked"] if name in release or name not in unsafe]
     groups = record.groups if record else []

@@ -1,18 +1,12 @@
 ---
 - name: Claim
-  noderoll.core._roll_step:
-    step: claim
-    run: "{{ __rolling_node_update_run.key }}"
-  register: __rolling_node_update_hooks
-  run_once: "{{ __rolling_node_update_once }}"
-  delegate_to: "{{ __rolling_node_update_run.api_host }}"
+  ansible.builtin.import_tasks: step.yml
   vars:
-    ansible_become: "{{ __rolling_node_update_run.api_become }}"
-    ansible_python_interpreter: "{{ __rolling_node_update_run.api_python }}"
+    __rolling_node_update_step: claim
 
 - name: Run the hook before_drain
   ansible.builtin.include_tasks: hook.yml
-  loop: "{{ __rolling_node_update_hooks.calls[inventory_hostname] | default([]) }}"
+  loop: "{{ __rolling_node_update_reply.calls[inventory_hostname] | default([]) }}"
   loop_control:
     loop_var: __rolling_node_update_call
     label: "{{ __rolling_node_update_call.hook }}"

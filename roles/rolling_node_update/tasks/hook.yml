@@ -5,7 +5,7 @@
   any_errors_fatal: false
   vars:
     __rolling_node_update_subject: "{{ __rolling_node_update_call.host | default(inventory_hostname) }}"
-    rolling_node_update_hook: "{{ __rolling_node_update_hooks.about[__rolling_node_update_subject] }}"
+    rolling_node_update_hook: "{{ __rolling_node_update_reply.about[__rolling_node_update_subject] }}"
     __rolling_node_update_node: "{{ rolling_node_update_hook.node | default('') }}"
   block:
     - name: Run its tasks

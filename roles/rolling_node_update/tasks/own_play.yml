@@ -4,9 +4,12 @@
 
 - name: Try the hosts of every batch
   ansible.builtin.include_tasks: probe.yml
-  when: __rolling_node_update_plan.hosts | default([]) | length > 0
+  when: __rolling_node_update_reply.hosts | default([]) | length > 0
   vars:
-    __rolling_node_update_probed: "{{ __rolling_node_update_plan.probes[inventory_hostname] }}"
+    __rolling_node_update_probed: "{{ __rolling_node_update_reply.probes[inventory_hostname] }}"
+
+- name: Brief
+  ansible.builtin.import_tasks: brief.yml
 
 - name: Open
   ansible.builtin.import_tasks: open.yml
@@ -16,12 +19,10 @@
 
 - name: Publish, in case the play's other tasks end it
   ansible.builtin.import_tasks: publish.yml
-  vars:
-    __rolling_node_update_step: "{{ __rolling_node_update_standing }}"
 
 - name: Close
   ansible.builtin.include_tasks: close.yml
-  when: __rolling_node_update_standing.closes
+  when: __rolling_node_update_reply.closes
 
 - name: Fail
   ansible.builtin.import_tasks: fail.yml

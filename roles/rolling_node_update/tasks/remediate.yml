@@ -1,8 +1,6 @@
 ---
 - name: Publish, in case these tasks end the playbook
   ansible.builtin.import_tasks: publish.yml
-  vars:
-    __rolling_node_update_step: "{{ __rolling_node_update_drained }}"
 
 - name: Forget the last attempt
   ansible.builtin.set_fact:
@@ -30,7 +28,7 @@
   block:
     - name: Run each remediation
       ansible.builtin.include_tasks: "{{ __rolling_node_update_item.wrapper }}"
-      loop: "{{ __rolling_node_update_drained.remediation }}"
+      loop: "{{ __rolling_node_update_reply.remediation }}"
       loop_control:
         loop_var: __rolling_node_update_item
         label: "{{ __rolling_node_update_item.name }}"
@@ -52,7 +50,7 @@
   rescue:
     - name: Keep a lost host in the play
       ansible.builtin.meta: clear_host_errors
-      when: __rolling_node_update_drained.catches_loss
+      when: __rolling_node_update_reply.catches_loss
 
     - name: Note the failure
       noderoll.core._roll_step:

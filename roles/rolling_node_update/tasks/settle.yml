@@ -5,12 +5,6 @@
   run_once: "{{ __rolling_node_update_once and not __rolling_node_update_run.returns_with_hooks }}"
 
 - name: Bring the batch back, wait until the cluster is well, and count
-  noderoll.core._roll_step:
-    step: conclude
-    run: "{{ __rolling_node_update_run.key }}"
-  register: __rolling_node_update_standing
-  run_once: "{{ __rolling_node_update_once }}"
-  delegate_to: "{{ __rolling_node_update_run.api_host }}"
+  ansible.builtin.import_tasks: step.yml
   vars:
-    ansible_become: "{{ __rolling_node_update_run.api_become }}"
-    ansible_python_interpreter: "{{ __rolling_node_update_run.api_python }}"
+    __rolling_node_update_step: conclude
