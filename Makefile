@@ -2,37 +2,68 @@
 PYTHON ?= python3
 VENV := .tools/venv
 PEERS := .tools/peers
-RUN := PATH="$$PWD/$(VENV)/bin:$$PATH"
+KUBERNETES := .tools/kubernetes-1.34.ready
+RUN := PATH="$$PWD/$(VENV)/bin:$$PWD/.tools/linters/bin:$$PATH"
 
-.PHONY: test test-full quick lint demo demo-aws sandbox bench clean
+# The other sanity tests fetch their tools from outside the package registries.
+NOT_OFFLINE := ansible-doc changelog import pep8 pslint pylint runtime-metadata validate-modules yamllint
+
+# A combination is ANSIBLE_CORE-KUBERNETES_PACKAGE-KUBERNETES.
+MATRIX := $(foreach core,2.16 2.22,$(foreach package,31 37,$(foreach server,1.29 1.34,$(core)-$(package)-$(server))))
+CORNERS := $(firstword $(MATRIX)) $(lastword $(MATRIX))
+part = $(word $(1),$(subst -, ,$*))
+python_for_2.16 := 3.10
+python_for_2.22 := 3.14
+
+.PHONY: test test-full test-matrix quick lint sanity sanity-full docs demo demo-aws sandbox bench clean
+.SECONDARY:
+.SECONDEXPANSION:
 
 test:
-	$(MAKE) --jobs 2 lint .tools/kubernetes.ready .tools/hosts.ready
+	$(MAKE) --jobs 2 lint sanity $(KUBERNETES) .tools/hosts.ready $(CORNERS:%=versions-%)
 	$(RUN) python -m pytest --numprocesses 2 --dist worksteal
 
 test-full: export NODEROLL_TEST_FULL = 1
 test-full: test
 
+test-matrix: export NODEROLL_TEST_FULL = 1
+test-matrix:
+	$(MAKE) --jobs 2 --keep-going $(MATRIX:%=versions-%)
+
+versions-%: .tools/venv-$$(call part,1)-$$(call part,2)/ready .tools/kubernetes-$$(call part,3).ready
+	NODEROLL_TEST_VENV=$(<D) NODEROLL_TEST_KUBERNETES=$(call part,3) \
+		$(VENV)/bin/python -m pytest --quiet -p no:cacheprovider tests/integration/test_versions.py
+
 quick: $(VENV)/ready
 	$(RUN) ruff check
 	$(RUN) python -m pytest --quiet tests/unit
 
-lint: $(VENV)/ready
+lint: .tools/linters.ready
 	$(RUN) ruff check
 	$(RUN) ruff format --check
 	$(RUN) mypy
+	$(RUN) actionlint .github/workflows/*.yml
 	$(RUN) ansible-lint </dev/null
 
-demo: .tools/kubernetes.ready
+sanity: .tools/linters.ready
+	$(RUN) sh tests/sanity.sh $(NOT_OFFLINE:%=--skip-test %) </dev/null
+
+sanity-full: .tools/linters.ready
+	$(RUN) sh tests/sanity.sh </dev/null
+
+docs: $(VENV)/ready
+	PYTHONPATH=collections $(VENV)/bin/python -m tests.reference
+
+demo: $(KUBERNETES)
 	@$(RUN) python -m tests.sandbox demo
 
-demo-aws: .tools/kubernetes.ready
+demo-aws: $(KUBERNETES)
 	@$(RUN) python -m tests.sandbox demo-aws
 
-sandbox: .tools/kubernetes.ready
+sandbox: $(KUBERNETES)
 	@$(RUN) python -m tests.sandbox serve
 
-bench: .tools/kubernetes.ready $(PEERS)/ready
+bench: $(KUBERNETES) $(PEERS)/ready
 	@$(RUN) python -m benchmarks.drain
 	@$(RUN) python -m benchmarks.plan
 	@$(RUN) python -m benchmarks.roll
@@ -46,14 +77,19 @@ $(VENV)/ready: tests/requirements.txt
 	$(VENV)/bin/python -m pip install --quiet --requirement $<
 	touch $@
 
-$(PEERS)/ready: benchmarks/requirements.txt $(VENV)/ready
-	$(VENV)/bin/python -m pip install --quiet --upgrade --no-deps --no-compile --target $(PEERS) --requirement $<
+.tools/venv-%/ready: .tools/python-$$(python_for_$$(call part,1)).ready
+	$(basename $<)/bin/python -m venv --clear $(@D)
+	$(@D)/bin/python -m pip install --quiet 'ansible-core==$(call part,1).*' 'kubernetes==$(call part,2).*' jmespath
 	touch $@
 
-.tools/kubernetes.ready: tests/sandbox/binaries.py $(VENV)/ready
-	$(VENV)/bin/python -m tests.sandbox.binaries
+$(PEERS)/ready: benchmarks/requirements.txt $(VENV)/ready
+	$(VENV)/bin/python -m pip install --quiet --upgrade --no-deps --no-compile --target $(PEERS) --requirement $<
 	touch $@
 
 .tools/hosts.ready: tests/hosts/image.py $(VENV)/ready
 	$(VENV)/bin/python -m tests.hosts.image
 	test ! -d .tools/host-image || touch $@
+
+.tools/%.ready: tests/conda.py $(VENV)/ready
+	$(VENV)/bin/python -m tests.conda $*
+	touch $@

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tests.integration.runner import family
-from tests.sandbox.binaries import ROOT
+from tests.conda import ROOT
 from tests.sandbox.environment import isolated_environment
 
 # A child's peak memory starts at its parent's, so a small parent stands between.

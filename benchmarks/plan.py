@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from tests.sandbox import manifests
 from tests.sandbox.api import is_ready
-from tests.sandbox.binaries import ROOT
+from tests.conda import ROOT
 from tests.sandbox.cluster import running_cluster
 from tests.sandbox.environment import isolated_environment
 from tests.sandbox.waiting import wait_until

@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl
 from xml.sax.saxutils import escape
 
-from tests.sandbox.binaries import ROOT
+from tests.conda import ROOT
 
 from .group import Group, Refusal
 from .moto_server import ENVIRONMENT

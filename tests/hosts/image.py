@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from tests.sandbox.binaries import ROOT
+from tests.conda import ROOT
 
 IMAGE = ROOT / ".tools" / "host-image"
 # No init system: the only `shutdown` in a host is our own.

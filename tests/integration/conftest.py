@@ -14,7 +14,7 @@ from tests.cloud.front import Aws
 from tests.cloud.moto_server import running_moto
 from tests.hosts.fleet import Fleet
 from tests.hosts.image import IMAGE, why_unavailable
-from tests.sandbox.binaries import ROOT
+from tests.conda import ROOT
 from tests.sandbox.cluster import running_cluster
 
 from .proxy import Proxy

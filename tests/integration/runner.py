@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.sandbox.binaries import ROOT
+from tests.conda import ROOT
 from tests.sandbox.environment import isolated_environment
 from tests.sandbox.waiting import wait_until
 

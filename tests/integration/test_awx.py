@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from tests.sandbox import manifests
-from tests.sandbox.binaries import ROOT
+from tests.conda import ROOT
 from tests.sandbox.waiting import wait_until
 
 from .scenes import FIRST, FOURTH, SECOND, THIRD, Gate, marked, note, place

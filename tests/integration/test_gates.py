@@ -9,7 +9,7 @@ import pytest
 
 from tests.sandbox import manifests
 from tests.sandbox.api import ApiError
-from tests.sandbox.binaries import ROOT
+from tests.conda import ROOT
 from tests.sandbox.kubelet import START
 from tests.sandbox.waiting import wait_until
 

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from tests.sandbox.binaries import ROOT
+from tests.conda import ROOT
 
 from .scenes import FIRST, SECOND, marked, note, own_play, record, tainted
 

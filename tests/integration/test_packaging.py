@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.sandbox.binaries import ROOT
+from tests.conda import ROOT
 
 from .scenes import note
 

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from tests.sandbox import manifests
-from tests.sandbox.binaries import ROOT
+from tests.conda import ROOT
 from tests.sandbox.waiting import wait_until
 
 from .runner import family, has_ended

@@ -11,7 +11,8 @@ from tests.cloud.front import Aws
 from tests.cloud.moto_server import running_moto
 
 from . import manifests
-from .binaries import BIN, ROOT
+from tests.conda import ROOT
+from .binaries import BIN
 from .cluster import running_cluster
 from .environment import isolated_environment
 

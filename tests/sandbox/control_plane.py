@@ -13,7 +13,7 @@ import sys
 import urllib3
 
 from .api import Api, ApiError
-from .binaries import BIN
+from .binaries import BIN, KUBERNETES
 from .pki import Authority
 from .waiting import wait_until
 
@@ -46,7 +46,7 @@ def free_port():
 class ControlPlane:
     def __init__(self, folder):
         if not BIN.is_dir():
-            raise RuntimeError("The control plane is not installed. Run: python -m tests.sandbox.binaries")
+            raise RuntimeError(f"The control plane is not installed. Run: make .tools/kubernetes-{KUBERNETES}.ready")
         self.folder = folder
         self.processes = {}
         self.authority = Authority(folder)

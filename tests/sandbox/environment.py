@@ -4,7 +4,8 @@ import os
 import sys
 from pathlib import Path
 
-from .binaries import BIN, ROOT
+from tests.conda import ROOT
+from .binaries import BIN
 
 
 def isolated_environment(home, kubeconfig):

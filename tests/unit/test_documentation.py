@@ -15,8 +15,10 @@ from ansible_collections.noderoll.core.plugins.module_utils._roll import permiss
 from ansible_collections.noderoll.core.plugins.module_utils._roll.settings import parse_settings
 from ansible_collections.noderoll.core.plugins.module_utils._roll.variables import DEFAULTS, LONG_ONLY, PREFIX
 from ansible_collections.noderoll.core.plugins.plugin_utils._os_patch import policy
-from tests.sandbox.binaries import ROOT
+from tests import reference
+from tests.conda import ROOT
 
+PAGES = {page: page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
 MODULES = sorted(file.stem for file in (ROOT / "plugins/modules").glob("*.py") if file.stem != "_os_patch")
 
 
@@ -65,14 +67,35 @@ def test_a_roles_argument_specs_match_its_settings(role, defaults):
     assert {name.removeprefix(f"{role}_"): option.get("default") for name, option in options.items()} == defaults
 
 
-def test_the_manual_names_each_setting_and_drain_option():
-    rolling, draining, patching = (
-        set(re.findall(r"`(\w+)`", (ROOT / f"docs/{page}.md").read_text())) for page in ("rolling", "drain", "patching")
-    )
+def test_the_reference_is_what_make_docs_would_write():
+    assert reference.PAGE.read_text() == reference.render()
 
-    assert {PREFIX * (name in LONG_ONLY) + name for name in DEFAULTS} <= rolling
+
+def test_the_pages_on_draining_and_patching_name_each_option():
+    draining, patching = (set(re.findall(r"`(\w+)`", PAGES[ROOT / f"docs/{page}.md"])) for page in ("drain", "patching"))
+
     assert ARGUMENT_SPEC.keys() <= draining
     assert {policy.PREFIX + name for name in policy.DEFAULTS} <= patching
+
+
+def test_each_message_that_the_manual_quotes_is_in_the_code():
+    source = "".join(file.read_text() for file in (ROOT / "plugins").rglob("*.py"))
+    quoted = re.findall(r'"([^"]+)"', PAGES[ROOT / "docs/troubleshooting.md"])
+
+    assert quoted
+    assert [text for text in quoted if text not in source] == []
+
+
+def test_each_link_leads_somewhere_and_the_readme_has_each_page():
+    def anchors(page):
+        return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in re.findall(r"(?m)^#+ (.*)", PAGES[page])}
+
+    for page, text in PAGES.items():
+        for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", text):
+            target = (page.parent / path).resolve() if path else page
+            assert target.exists(), f"{page.name}: {path}"
+            assert not anchor or anchor in anchors(target), f"{page.name}: {path}#{anchor}"
+    assert [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in PAGES[ROOT / "README.md"]] == []
 
 
 def test_the_shipped_role_grants_what_a_roll_needs_and_no_more():

@@ -6,7 +6,7 @@ from ansible_collections.noderoll.core.plugins.module_utils._errors import Input
 from ansible_collections.noderoll.core.plugins.module_utils._os import apt, dnf
 from ansible_collections.noderoll.core.plugins.module_utils._os.system import HostError, choose_manager
 from ansible_collections.noderoll.core.plugins.plugin_utils._os_patch.policy import parse_policy
-from tests.sandbox.binaries import ROOT
+from tests.conda import ROOT
 
 APT, DNF, DNF5 = "/usr/bin/apt-get", "/usr/bin/dnf", "/usr/bin/dnf5"
 

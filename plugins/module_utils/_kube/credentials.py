@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import contextlib
+import json
 import logging
 import logging.handlers
 import os
@@ -11,6 +12,7 @@ import ssl
 import tempfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -19,13 +21,14 @@ from .._errors import InputError, MissingPackage, listing
 try:
     from kubernetes.client import Configuration
     from kubernetes.config import ConfigException, incluster_config, kube_config
-    from yaml import YAMLError
+    from yaml import YAMLError, safe_load
 except ImportError:
     HAS_KUBERNETES = False
 else:
     HAS_KUBERNETES = True
 
 _DEFAULT_KUBECONFIG = "~/.kube/config"
+_SECTIONS = ("clusters", "contexts", "users")
 _OVERRIDES = {
     "validate_certs": "verify_ssl",
     "ca_cert": "ssl_ca_cert",
@@ -105,7 +108,7 @@ def _load_kubeconfig(config: Any, source: Any, options: Mapping[str, Any], scrat
         raise InputError("kubeconfig must be a path or a mapping. Pass a kubeconfig's text through from_yaml.")
     name = "the inline kubeconfig" if inline else f"the kubeconfig {source}"
     try:
-        merger = None if inline else kube_config.KubeConfigMerger(source)
+        merger = None if inline else _merge(source)
         documents = list(merger.config_files.values()) if merger else [source]
         context = _choose_context(documents, options.get("context"))
         loader = kube_config.KubeConfigLoader(
@@ -127,6 +130,25 @@ def _load_kubeconfig(config: Any, source: Any, options: Mapping[str, Any], scrat
         line = f" (line {error.problem_mark.line + 1})" if hasattr(error, "problem_mark") else ""
         raise InputError(f"Cannot use {name}: it is not a valid kubeconfig{line}. Try `kubectl config view`.") from None
     return context, cluster.get("proxy-url")
+
+
+def _merge(paths: str) -> Any:
+    """The package would refuse some files that kubectl takes: one that is empty, in UTF-16, or JSON with tabs."""
+
+    class Merger(kube_config.KubeConfigMerger):  # type: ignore[misc]
+        def load_config(self, path: str) -> None:
+            content = Path(path).read_bytes()
+            try:
+                document = json.loads(content)
+            except ValueError:
+                document = safe_load(content) or {}
+            self.config_files[path] = document
+            if self.config is None:
+                self.config_merged = kube_config.ConfigNode(path, {section: [] for section in _SECTIONS}, path)
+            for section in _SECTIONS:
+                self._merge(section, document.get(section) or [], path)
+
+    return Merger(paths)
 
 
 def _choose_context(documents: list[Any], wanted: str | None) -> str:

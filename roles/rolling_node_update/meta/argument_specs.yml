@@ -16,7 +16,8 @@ argument_specs:
         default: "1"
         description:
           - How many nodes the playbook C(noderoll.core.roll_nodes) takes at a time. In your own play, C(serial) does that.
-          - A count, a percentage of the selected nodes (rounded down, at least 1), or a ramp such as V(1,10%,25%).
+          - A count, a percentage of the selected nodes (finished ones included, rounded down, at least 1), or a ramp such as
+            V(1,10%,25%) whose last entry repeats.
       rolling_node_update_sliding:
         type: raw
         default: false
@@ -25,8 +26,8 @@ argument_specs:
         type: raw
         default: "0"
         description:
-          - How many nodes of the whole roll may end without success before it stops, as a count or a percentage. In a
-            play with C(max_fail_percentage), it applies only if you set it.
+          - How many nodes of the whole roll may end without success before it stops, as a count or a percentage
+            (rounded down). In a play with C(max_fail_percentage), it applies only if you set it.
       rolling_node_update_retry_failed:
         type: raw
         default: false
@@ -50,7 +51,7 @@ argument_specs:
         description: The key of a label. Nodes that share its value are a pool, and pools roll one after another.
       rolling_node_update_pools:
         type: raw
-        description: The order of the pools, as a list, or as a mapping that gives each pool its own C(batch).
+        description: The order of the pools, as a list, or as a mapping that gives each pool its own C(batch) and C(surge).
       rolling_node_update_one_zone:
         type: raw
         default: false
@@ -58,7 +59,7 @@ argument_specs:
       rolling_node_update_target:
         type: raw
         default: all
-        description: An inventory pattern. Other hosts are left alone.
+        description: An inventory pattern. Other hosts are left alone. With no inventory, it matches the names of Nodes.
       rolling_node_update_selector:
         type: raw
         description: A label selector for Nodes, as kubectl takes it or as a mapping.
@@ -112,7 +113,7 @@ argument_specs:
       rolling_node_update_exec_timeout:
         type: raw
         default: 1h
-        description: How long the command may run before it is ended and its node fails.
+        description: How long the command may run before its process group is ended and its node fails.
       rolling_node_update_exit_codes:
         type: raw
         description:
@@ -130,13 +131,17 @@ argument_specs:
         description: How often one run tries a node whose outcome is a retry, from 1 to 10.
       rolling_node_update_roll_id:
         type: raw
-        description: Names the roll. Without it, a run continues the unfinished roll or starts one named by the time.
+        description: Names the roll. Without it, a run continues the unfinished roll or starts one named by the time in UTC.
       rolling_node_update_success_label:
         type: raw
-        description: The label of a finished node, as C(key=value). By default, C(noderoll/done=<roll_id>).
+        description:
+          - The label of a finished node, as C(key=value). By default, C(noderoll/done=<roll_id>). Success also removes any
+            value of the fail label's key.
       rolling_node_update_fail_label:
         type: raw
-        description: The label of a failed node, as C(key=value). By default, C(noderoll/failed=<roll_id>).
+        description:
+          - The label of a failed node, as C(key=value). By default, C(noderoll/failed=<roll_id>). A node with either exact
+            label is not rolled.
       rolling_node_update_drain_timeout:
         type: raw
         default: 15m
@@ -144,7 +149,8 @@ argument_specs:
       rolling_node_update_health_timeout:
         type: raw
         default: 15m
-        description: How long a node, and then the cluster, may take to be well after a remediation.
+        description:
+          - How long a node, and then the cluster, may take to be well after a remediation, and the API server to come back.
       rolling_node_update_soak:
         type: raw
         description: How long the cluster must stay well after each batch, without a flap.
@@ -177,20 +183,21 @@ argument_specs:
       rolling_node_update_allow_all_at_once:
         type: raw
         default: false
-        description: Allow one batch to take every working node of the cluster.
+        description: Allow one batch to take every working node of the cluster. C(batch=100%) says so too.
       rolling_node_update_take_unavailable:
         type: raw
         default: false
-        description: Also roll nodes that someone else cordoned, that are not Ready, or that are being removed.
+        description: Also roll nodes that someone else cordoned (their cordon stays), that are not Ready, or that are being removed.
       rolling_node_update_waiting_nodes:
         type: raw
         default: taint
         description:
-          - What keeps pods off the nodes that are still to be rolled. V(taint) gives them a PreferNoSchedule taint,
-            V(cordon) cordons them all, and V(leave) does neither.
+          - What keeps pods off the nodes that are still to be rolled, so that they move once. V(taint) gives them a
+            PreferNoSchedule taint, V(cordon) cordons them all, and V(leave) does neither. With V(cordon), the first pods
+            need other nodes to go to.
       rolling_node_update_load_balancer_delay:
         type: raw
-        description: How long to wait between a node's exclusion from load balancers and its drain.
+        description: How long to wait between a node's exclusion from load balancers and its cordon.
       rolling_node_update_before_roll:
         type: raw
         description: A tasks file to run on the controller before a run takes its first node.
@@ -230,7 +237,7 @@ argument_specs:
             run goes on.
       rolling_node_update_report:
         type: raw
-        description: The path of a JSON report to write on the controller.
+        description: The path of a JSON report to write on the controller. Its HTML page goes beside it.
       rolling_node_update_lock_name:
         type: raw
         default: default

@@ -10,7 +10,7 @@ from ansible_collections.noderoll.core.plugins.module_utils._errors import Input
 from ansible_collections.noderoll.core.plugins.module_utils._kube.objects import Node
 from ansible_collections.noderoll.core.plugins.module_utils._roll.headroom import Crew
 from ansible_collections.noderoll.core.plugins.module_utils._roll.settings import parse_settings
-from tests.sandbox.binaries import ROOT
+from tests.conda import ROOT
 
 
 def crew(machines, original_size=4, strangers=(), labels=None, largest_size=None, **given):

@@ -1,0 +1,31 @@
+---
+# A remediation for kubeadm workers on Debian or Ubuntu, whose apt source has kubernetes_version, such as 1.34.3.
+- name: Upgrade the node
+  become: true
+  block:
+    - name: Install kubeadm
+      ansible.builtin.apt:
+        name: kubeadm={{ kubernetes_version }}-*
+        update_cache: true
+        allow_change_held_packages: true
+
+    - name: Fetch the kubelet's new configuration
+      ansible.builtin.command: kubeadm upgrade node
+      changed_when: true
+
+    - name: Install the kubelet
+      ansible.builtin.apt:
+        name: kubelet={{ kubernetes_version }}-*
+        allow_change_held_packages: true
+
+    - name: Hold both again
+      ansible.builtin.dpkg_selections:
+        name: "{{ item }}"
+        selection: hold
+      loop: [kubeadm, kubelet]
+
+    - name: Restart the kubelet
+      ansible.builtin.systemd_service:
+        name: kubelet
+        state: restarted
+        daemon_reload: true
