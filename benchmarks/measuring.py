@@ -10,8 +10,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.integration.runner import family
 from tests.conda import ROOT
+from tests.integration.runner import family
 from tests.sandbox.environment import isolated_environment
 
 # A child's peak memory starts at its parent's, so a small parent stands between.

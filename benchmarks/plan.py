@@ -6,9 +6,9 @@ import statistics
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+from tests.conda import ROOT
 from tests.sandbox import manifests
 from tests.sandbox.api import is_ready
-from tests.conda import ROOT
 from tests.sandbox.cluster import running_cluster
 from tests.sandbox.environment import isolated_environment
 from tests.sandbox.waiting import wait_until

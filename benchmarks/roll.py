@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 
 from tests.cloud.front import Aws
 from tests.cloud.moto_server import running_moto
-from tests.sandbox import manifests
 from tests.conda import ROOT
+from tests.sandbox import manifests
 from tests.sandbox.cluster import running_cluster
 from tests.sandbox.waiting import wait_until
 

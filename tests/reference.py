@@ -14,7 +14,7 @@ PAGE = ROOT / "docs/reference.md"
 MODULES = ("k8s_node_drain", "k8s_node_label", "asg_surge")
 INTRODUCTION = f"""# Reference
 
-`make docs` writes this page from the argument specs. [Input](input.md) has the forms that values may take, and their limits.
+`make docs` writes this page from the argument specs. [Input](input.md) has the forms of values, and their limits.
 
 ## The roll
 

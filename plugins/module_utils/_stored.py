@@ -35,8 +35,10 @@ def load_stored(text: str, shape: Mapping[str, Any], where: str, way_out: str) -
 def _fits(value: Any, shape: Any) -> bool:
     """A shape is a type, a value, a set of shapes to choose from, `[each]`, `(first, second)`, `{str: each}`,
     `{"key": its_shape}`, or a function that tests a text."""
+    if shape is int:
+        return type(value) is int and 0 <= value < _LARGEST_NUMBER
     if isinstance(shape, type):
-        return type(value) is shape and (shape is not int or 0 <= value < _LARGEST_NUMBER)
+        return isinstance(value, shape)
     if isinstance(shape, set):
         return any(_fits(value, each) for each in shape)
     if isinstance(shape, (list, tuple)):

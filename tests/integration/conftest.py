@@ -12,9 +12,9 @@ import pytest
 
 from tests.cloud.front import Aws
 from tests.cloud.moto_server import running_moto
+from tests.conda import ROOT
 from tests.hosts.fleet import Fleet
 from tests.hosts.image import IMAGE, why_unavailable
-from tests.conda import ROOT
 from tests.sandbox.cluster import running_cluster
 
 from .proxy import Proxy

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.sandbox import manifests
 from tests.conda import ROOT
+from tests.sandbox import manifests
 from tests.sandbox.waiting import wait_until
 
 from .scenes import FIRST, FOURTH, SECOND, THIRD, Gate, marked, note, place

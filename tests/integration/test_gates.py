@@ -7,9 +7,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from tests.conda import ROOT
 from tests.sandbox import manifests
 from tests.sandbox.api import ApiError
-from tests.conda import ROOT
 from tests.sandbox.kubelet import START
 from tests.sandbox.waiting import wait_until
 

@@ -101,7 +101,9 @@ def test_kubeconfigs_as_they_are_saved(ansible, cluster):
         "bom": codecs.BOM_UTF8 + text.replace("\n", "\r\n").encode(),
         "powershell": text.encode("utf-16"),
         "json": json.dumps(config, indent="\t").encode(),
-        "relative": json.dumps(plane.config(user, {"server": plane.url, "certificate-authority": "certs/ca.pem"})).encode(),
+        "relative": json.dumps(
+            plane.config(user, {"server": plane.url, "certificate-authority": "certs/ca.pem"})
+        ).encode(),
         "empty": b"",
         "users": json.dumps({"users": config["users"]}).encode(),
         "no users": json.dumps({**config, "users": None}).encode(),
@@ -190,6 +192,11 @@ def test_state_that_is_deleted_in_mid_roll_stops_it_and_the_next_run_goes_on(ans
     cluster.api.delete(plural, "noderoll-default", "kube-system")
     gate.open()
 
-    assert (run.wait().status, message in run.text, "Traceback" in run.output, ansible.lines()) == (2, True, False, [FIRST])
+    assert (run.wait().status, message in run.text, "Traceback" in run.output, ansible.lines()) == (
+        2,
+        True,
+        False,
+        [FIRST],
+    )
     assert ansible.roll(exec=gate.command, roll_id="r").status == 0
     assert (cluster.labelled("noderoll/done"), marked(cluster)) == (nodes, [])

@@ -31,7 +31,9 @@ COMMANDS = list(dict.fromkeys(line for line in LINES if line.startswith("ansible
 def check_settings(variables):
     settings = {name.removeprefix(PREFIX): value for name, value in variables.items() if name not in THE_EXAMPLES_OWN}
     assert {name for name in settings if not name.startswith("os_patch_")} <= DEFAULTS.keys()
-    assert parse_settings({"roll_id": "any", **{name: value for name, value in settings.items() if "{{" not in str(value)}})
+    assert parse_settings(
+        {"roll_id": "any", **{name: value for name, value in settings.items() if "{{" not in str(value)}}
+    )
 
 
 @pytest.mark.sampled(3)
@@ -55,7 +57,9 @@ def test_each_command_has_settings_that_the_roll_takes_and_files_that_exist():
             else:
                 variables.update(json.loads(text) if text.startswith("{") else [text.split("=", 1)])
         check_settings(variables)
-        assert (ROOT / words[1]).exists() or (ROOT / f"playbooks/{words[1].removeprefix('noderoll.core.')}.yml").exists()
+        assert (ROOT / words[1]).exists() or (
+            ROOT / f"playbooks/{words[1].removeprefix('noderoll.core.')}.yml"
+        ).exists()
     assert [path for path in re.findall(r"examples/[\w/.-]*\w", TEXT) if not (ROOT / path).exists()] == []
 
 

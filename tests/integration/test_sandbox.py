@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from tests.sandbox import manifests
 from tests.conda import ROOT
+from tests.sandbox import manifests
 from tests.sandbox.waiting import wait_until
 
 from .runner import family, has_ended

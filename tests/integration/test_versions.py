@@ -38,7 +38,9 @@ def test_a_roll_in_which_text_stays_text(ansible, cluster, sliding):
         'report: "{{ word }}.json"\n',
     )
 
-    run = ansible.roll("-e", "@my settings.yml", batch=2, sliding=sliding, remediation="work.yml", after_return="back.yml")
+    run = ansible.roll(
+        "-e", "@my settings.yml", batch=2, sliding=sliding, remediation="work.yml", after_return="back.yml"
+    )
 
     assert (run.status, cluster.labelled("noderoll/done"), marked(cluster), len(ansible.lines())) == (0, nodes, [], 3)
     assert f"at {AWKWARD}" in [result.get("msg") for result in run.results]

@@ -9,9 +9,9 @@ import sys
 
 from tests.cloud.front import Aws
 from tests.cloud.moto_server import running_moto
+from tests.conda import ROOT
 
 from . import manifests
-from tests.conda import ROOT
 from .binaries import BIN
 from .cluster import running_cluster
 from .environment import isolated_environment

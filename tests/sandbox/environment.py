@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from tests.conda import ROOT
+
 from .binaries import BIN
 
 

@@ -13,7 +13,7 @@ from ansible_collections.noderoll.core.plugins.module_utils._drain.options impor
 from ansible_collections.noderoll.core.plugins.module_utils._kube.resources import EVENTS
 from ansible_collections.noderoll.core.plugins.module_utils._roll import permissions
 from ansible_collections.noderoll.core.plugins.module_utils._roll.settings import parse_settings
-from ansible_collections.noderoll.core.plugins.module_utils._roll.variables import DEFAULTS, LONG_ONLY, PREFIX
+from ansible_collections.noderoll.core.plugins.module_utils._roll.variables import DEFAULTS, LONG_ONLY
 from ansible_collections.noderoll.core.plugins.plugin_utils._os_patch import policy
 from tests import reference
 from tests.conda import ROOT
@@ -72,7 +72,9 @@ def test_the_reference_is_what_make_docs_would_write():
 
 
 def test_the_pages_on_draining_and_patching_name_each_option():
-    draining, patching = (set(re.findall(r"`(\w+)`", PAGES[ROOT / f"docs/{page}.md"])) for page in ("drain", "patching"))
+    draining, patching = (
+        set(re.findall(r"`(\w+)`", PAGES[ROOT / f"docs/{page}.md"])) for page in ("drain", "patching")
+    )
 
     assert ARGUMENT_SPEC.keys() <= draining
     assert {policy.PREFIX + name for name in policy.DEFAULTS} <= patching
@@ -88,14 +90,19 @@ def test_each_message_that_the_manual_quotes_is_in_the_code():
 
 def test_each_link_leads_somewhere_and_the_readme_has_each_page():
     def anchors(page):
-        return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in re.findall(r"(?m)^#+ (.*)", PAGES[page])}
+        return {
+            re.sub(r"[^\w -]", "", title).lower().replace(" ", "-")
+            for title in re.findall(r"(?m)^#+ (.*)", PAGES[page])
+        }
 
     for page, text in PAGES.items():
         for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", text):
             target = (page.parent / path).resolve() if path else page
             assert target.exists(), f"{page.name}: {path}"
             assert not anchor or anchor in anchors(target), f"{page.name}: {path}#{anchor}"
-    assert [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in PAGES[ROOT / "README.md"]] == []
+    assert [
+        page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in PAGES[ROOT / "README.md"]
+    ] == []
 
 
 def test_the_shipped_role_grants_what_a_roll_needs_and_no_more():

@@ -47,7 +47,12 @@ def test_case_and_spaces_do_not_matter(yes, no, choice):
 
 @given(st.lists(st.one_of(st.integers(1, 999), st.integers(1, 1000).map(lambda n: f"{n / 10:g}%")), min_size=1))
 def test_each_spelling_of_a_ramp_is_the_same_ramp(sizes):
-    spellings = [json.dumps(sizes), str(sizes), ",".join(map(str, sizes)), " , ".join(map(str, sizes)).replace("%", " %")]
+    spellings = [
+        json.dumps(sizes),
+        str(sizes),
+        ",".join(map(str, sizes)),
+        " , ".join(map(str, sizes)).replace("%", " %"),
+    ]
 
     assert {parse_ramp(each) for each in spellings} == {parse_ramp(sizes)}
 
@@ -121,7 +126,11 @@ def test_an_edited_record_is_usable_or_refused_with_a_way_out(edited):
     assert all(isinstance(each, str) for each in [*complaints, *record.groups, *record.work.values()])
 
 
-@given(edits_of(json.loads(marks.marked(Node("a"), marks.Mark(marks.Phase.HELD, "r", "l", "x"), "").annotations[marks.MARK])))
+@given(
+    edits_of(
+        json.loads(marks.marked(Node("a"), marks.Mark(marks.Phase.HELD, "r", "l", "x"), "").annotations[marks.MARK])
+    )
+)
 def test_an_edited_mark_is_usable_or_refused_with_a_way_out(edited):
     shields = dict.fromkeys(marks.SHIELDS["annotations"], "true")
     node = Node("a", cordoned=True, annotations={**shields, marks.MARK: json.dumps(edited)})

@@ -6,7 +6,6 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from .._errors import NoderollError
 from .._stored import dump_stored, load_stored
 from .objects import AutoScalingGroup, Sizes
 

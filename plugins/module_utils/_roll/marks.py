@@ -9,7 +9,6 @@ import enum
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from .._errors import NoderollError
 from .._kube.objects import Json, Node
 from .._stored import dump_stored, load_stored
 from .outcomes import Outcome

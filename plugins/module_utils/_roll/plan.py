@@ -19,8 +19,8 @@ from .marks import DOOMED, UNSAFE, is_marked, is_out, phase_of
 from .record import Record
 from .roster import Roster, Sight, is_unavailable, takes_ordinary_pods
 from .settings import Settings
-from .variables import PREFIX
 from .snapshot import Snapshot
+from .variables import PREFIX
 
 CONTROLLER = "controller"
 IS_THE_CONTROLLER = (

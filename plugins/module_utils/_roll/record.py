@@ -68,7 +68,9 @@ _SHAPE = {
     **{name: type(value) for name, value in vars(Record("", {}, {})).items()},
     **dict.fromkeys(("troubled", "bastions", "approved"), _NAMES),
     "work": {"remediation": str, "exec": str},
-    "selection": dict.fromkeys(("target", "selector", "node_filter", "replace_all", "success_label", "fail_label"), str),
+    "selection": dict.fromkeys(
+        ("target", "selector", "node_filter", "replace_all", "success_label", "fail_label"), str
+    ),
     "status": set(Status),
     "groups": [re.compile(r"[a-z0-9-]+/.+").fullmatch],
     "baseline": {

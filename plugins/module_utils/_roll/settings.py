@@ -11,7 +11,7 @@ from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
 from .._cloud import Terms
 from .._drain import options as drain
-from .._errors import InputError, reading, suggestion
+from .._errors import InputError, reading
 from .._kube.selectors import Selector, parse_selector
 from .._kube.syntax import parse_dns_label, parse_key, parse_label_value, parse_pairs
 from .._options import respell

@@ -143,7 +143,9 @@ def _load_tasks(path: str, typed: str, task: Any) -> list[Any]:
     with contextlib.suppress(AnsibleError):  # Loading it as tasks will say more.
         entries = task.get_loader().load_from_file(path)
         if isinstance(entries, list) and any(isinstance(each, dict) and _PLAY_KEYS & each.keys() for each in entries):
-            raise InputError(f"{typed} is a playbook, and not a tasks file. Put what it has under `tasks:` in a file, and name that.")
+            raise InputError(
+                f"{typed} is a playbook, and not a tasks file. Put what it has under `tasks:` in a file, and name that."
+            )
     return _load({"ansible.builtin.import_tasks": path}, typed, task)
 
 
