@@ -141,7 +141,7 @@ class _Route:
         headers = self._headers.copy()
         if body is not None:
             headers["Content-Type"] = "application/merge-patch+json" if method == "PATCH" else "application/json"
-        return self.pool.urlopen(
+        return self.pool.request_encode_url(
             method,
             self.credentials.server + url,
             body=None if body is None else json.dumps(body).encode(),

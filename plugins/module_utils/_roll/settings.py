@@ -13,7 +13,7 @@ from .._cloud import Terms
 from .._drain import options as drain
 from .._errors import InputError, reading
 from .._kube.selectors import Selector, parse_selector
-from .._kube.syntax import parse_dns_label, parse_key, parse_label_value, parse_pairs
+from .._kube.syntax import parse_dns_label, parse_key, parse_label_value, parse_pairs, parse_text
 from .._options import respell
 from .._values import (
     Size,
@@ -259,7 +259,9 @@ def _parse_hook_names(value: Any) -> frozenset[str]:
 def _parse_pools(value: Any, common: Pool) -> dict[str, Pool]:
     """Read names, or a mapping of names to their own settings."""
     pools = {}
-    for name, own in (value if isinstance(value, Mapping) else dict.fromkeys(parse_list(value))).items():
+    for name, own in (
+        value if isinstance(value, Mapping) else dict.fromkeys(map(parse_text, parse_list(value)))
+    ).items():
         with reading(str(name)):
             if own is not None and (not isinstance(own, Mapping) or own.keys() - _POOL_SETTINGS.keys()):
                 raise InputError("a pool's settings are batch and surge. Write them as {batch: 25%, surge: 2}.")
