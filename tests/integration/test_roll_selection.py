@@ -74,8 +74,9 @@ def test_cluster_calls_ignore_the_inventorys_become_and_python(ansible, cluster,
     cluster.add_nodes(1)
     hostile = {"ansible_become": True, "ansible_become_exe": "/no/sudo", "ansible_python_interpreter": "/no/python"}
     hosts = ansible.inventory([FIRST, "localhost", "bastion"], rolling_node_update_api_host=api_host, **hostile)
+    ansible.write("check.yml", [{"ansible.builtin.debug": {}}])
 
-    run = ansible.roll(*hosts, "--limit", FIRST, exec="true", node_filter="metadata.name")
+    run = ansible.roll(*hosts, "--limit", FIRST, exec="true", node_filter="metadata.name", health_tasks="check.yml")
 
     assert (run.status, cluster.labelled("noderoll/done")) == (0, [FIRST])
     assert {line.split()[0] for line in run.remote_commands.splitlines()} == ({api_host} - {None})

@@ -120,10 +120,11 @@ class _Route:
             )
         if credentials.tls.verify_mode == ssl.CERT_NONE:
             urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
-        if self._proxy:
-            self.pool = _proxy_pool(self._proxy, options["proxy_headers"], settings)
-        else:
-            self.pool = urllib3.PoolManager(**settings)
+        self.pool: Any = (
+            _proxy_pool(self._proxy, options["proxy_headers"], settings)
+            if self._proxy
+            else urllib3.PoolManager(**settings)
+        )
         # Impersonate-Group may repeat, which a dict cannot hold.
         self._headers = urllib3._collections.HTTPHeaderDict({"Accept": "application/json", "User-Agent": "noderoll"})
         if credentials.authorization:

@@ -259,9 +259,10 @@ def _parse_hook_names(value: Any) -> frozenset[str]:
 def _parse_pools(value: Any, common: Pool) -> dict[str, Pool]:
     """Read names, or a mapping of names to their own settings."""
     pools = {}
-    for name, own in (
+    by_name: Mapping[Any, Any] = (
         value if isinstance(value, Mapping) else dict.fromkeys(map(parse_text, parse_list(value)))
-    ).items():
+    )
+    for name, own in by_name.items():
         with reading(str(name)):
             if own is not None and (not isinstance(own, Mapping) or own.keys() - _POOL_SETTINGS.keys()):
                 raise InputError("a pool's settings are batch and surge. Write them as {batch: 25%, surge: 2}.")

@@ -55,7 +55,7 @@ def open_run(stage: Stage, run: Run) -> Result:
     run.open_groups = dict.fromkeys(run.record.groups, True)
     run.in_flight = [name for name in plan.in_flight if name in reply["out"] or name in plan.todo]
     write_report(run)
-    return {"changed": True, **(hooks.call_for_roll(run, "before_roll") if has_work else hooks.NO_CALLS)}
+    return {"changed": True, **(hooks.call_for_roll(stage, run, "before_roll") if has_work else hooks.NO_CALLS)}
 
 
 def wind_down(stage: Stage, run: Run) -> Result:
@@ -63,7 +63,7 @@ def wind_down(stage: Stage, run: Run) -> Result:
     if not run.owes_after_roll:
         return hooks.NO_CALLS
     run.owes_after_roll = False
-    return hooks.call_for_roll(run, "after_roll", status=_status(stage, run).value, reason=run.tally.why)
+    return hooks.call_for_roll(stage, run, "after_roll", status=_status(stage, run).value, reason=run.tally.why)
 
 
 def close_run(stage: Stage, run: Run) -> Result:

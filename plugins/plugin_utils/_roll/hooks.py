@@ -14,12 +14,12 @@ NO_CALLS: Result = {"calls": {}}
 _LOST = "A host that it needs is unreachable, or it ended early."
 
 
-def call_for_roll(run: Run, hook: str, **details: str) -> Result:
+def call_for_roll(stage: Stage, run: Run, hook: str, **details: str) -> Result:
     if hook not in run.work.hooks:
         return NO_CALLS
     run.tally.batch.calls.append((hook, ""))
     call = {**_call(run, hook, catches_loss=False), "host": "localhost"}
-    return {"calls": {"localhost": [call]}, "about": {"localhost": _about(run, details)}}
+    return {"calls": {stage.host: [call]}, "about": {"localhost": _about(run, details)}}
 
 
 def call_for_nodes(stage: Stage, run: Run, present: Sequence[str], due: Sequence[tuple[str, str]]) -> Result:

@@ -39,7 +39,7 @@ def verify(stage: Stage, run: Run) -> Result:
     tally.batch.judged = reply["judged"]
     if _HOOK not in run.work.hooks:
         _note_pass(run)
-    return hooks.call_for_roll(run, _HOOK)
+    return hooks.call_for_roll(stage, run, _HOOK)
 
 
 def review(stage: Stage, run: Run) -> Result:

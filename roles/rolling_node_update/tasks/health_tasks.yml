@@ -1,10 +1,6 @@
 ---
 - name: Run health_tasks
-  ansible.builtin.include_tasks: hook.yml
-  loop: "{{ __rolling_node_update_reply.calls.localhost }}"
-  loop_control:
-    loop_var: __rolling_node_update_call
-    label: "{{ __rolling_node_update_call.hook }}"
+  ansible.builtin.import_tasks: hooks.yml
 
 - name: See how they ended
   ansible.builtin.import_tasks: step.yml
