@@ -7,7 +7,7 @@ name: quiet
 type: stdout
 short_description: Ansible's default output, without noderoll's own tasks
 version_added: 0.1.0
-author: The noderoll maintainers
+author: The noderoll maintainers (!UNKNOWN)
 description:
   - A roll says what it does in its own lines. This leaves out the plays and tasks behind them, unless they fail.
   - Your own plays and tasks are shown as usual. With C(-v), everything is.
@@ -47,7 +47,7 @@ def _parts(result: Any) -> tuple[Any, Any, Any]:
 def _unless_ours(show: Callable[[Any, Any], None]) -> Callable[[Any, Any], None]:
     @functools.wraps(show)
     def method(self: CallbackModule, result: Any) -> None:
-        _, task, fields = _parts(result)
+        _host, task, fields = _parts(result)
         if self._hides(task):
             self._handle_warnings(fields)
         else:

@@ -124,7 +124,7 @@ def label_nodes(params: Params, context: Context[Client]) -> Result:
     nodes = _select(params, context)
     # Every node is judged before any is changed.
     edits = [(node, patch) for node in nodes if (patch := wanted.patch_for(node))]
-    changed = [node.name for node, _ in edits]
+    changed = [node.name for node, _patch in edits]
     if not context.check_mode:
         for name in changed:
             edit_node(context.client, name, wanted.patch_for)

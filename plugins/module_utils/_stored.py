@@ -36,7 +36,7 @@ def _fits(value: Any, shape: Any) -> bool:
     """A shape is a type, a value, a set of shapes to choose from, `[each]`, `(first, second)`, `{str: each}`,
     `{"key": its_shape}`, or a function that tests a text."""
     if shape is int:
-        return type(value) is int and 0 <= value < _LARGEST_NUMBER
+        return isinstance(value, int) and not isinstance(value, bool) and 0 <= value < _LARGEST_NUMBER
     if isinstance(shape, type):
         return isinstance(value, shape)
     if isinstance(shape, set):

@@ -5,7 +5,7 @@ DOCUMENTATION = r"""
 module: _os_patch
 short_description: Private, looks at a host for the os_patch role
 version_added: 0.1.0
-author: The noderoll maintainers
+author: The noderoll maintainers (!UNKNOWN)
 description:
   - This is a part of the role and may change in any release. Use the role instead.
 options:

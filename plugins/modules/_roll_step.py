@@ -7,7 +7,7 @@ DOCUMENTATION = r"""
 module: _roll_step
 short_description: Private, runs one step of the rolling_node_update role
 version_added: 0.1.0
-author: The noderoll maintainers
+author: The noderoll maintainers (!UNKNOWN)
 description:
   - This is a part of the role and may change in any release. Use the role instead.
 extends_documentation_fragment: noderoll.core._connection

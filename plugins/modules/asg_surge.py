@@ -7,7 +7,7 @@ DOCUMENTATION = r"""
 module: asg_surge
 short_description: Grow an AWS Auto Scaling group for a while, and shrink it by named instances
 version_added: 0.1.0
-author: The noderoll maintainers
+author: The noderoll maintainers (!UNKNOWN)
 description:
   - Adds instances to a group, terminates those that you name, and ends at the size that it began with. It never
     lets AWS pick which instance goes.

@@ -7,7 +7,7 @@ DOCUMENTATION = r"""
 module: k8s_node_drain
 short_description: Drain, cordon or uncordon Kubernetes nodes
 version_added: 0.1.0
-author: The noderoll maintainers
+author: The noderoll maintainers (!UNKNOWN)
 description:
   - Cordons nodes, evicts their pods as fast as disruption budgets allow, and waits until the pods and their
     volumes are gone.

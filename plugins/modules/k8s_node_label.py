@@ -7,7 +7,7 @@ DOCUMENTATION = r"""
 module: k8s_node_label
 short_description: Set or remove labels, annotations and taints on Kubernetes nodes
 version_added: 0.1.0
-author: The noderoll maintainers
+author: The noderoll maintainers (!UNKNOWN)
 description:
   - Changes the given labels, annotations and taints, and leaves all others as they are, even if they change at
     the same moment.

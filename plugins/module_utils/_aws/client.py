@@ -85,7 +85,7 @@ class Client(Connected):
                 return reply
 
     def call_once(self, action: str, operation: str, **arguments: Any) -> Json:
-        name, _, method = operation.partition(":")
+        name, _colon, method = operation.partition(":")
         service = self._service(name)
         from botocore import exceptions, parsers, xform_name
 

@@ -76,7 +76,7 @@ class AutoScaling:
 
     def close(self, name: str) -> list[str]:
         surge = self._surge(name)
-        hazards, (region, _, own_name) = rules.hazards(surge.group, surge.state), name.partition("/")
+        hazards, (region, _slash, own_name) = rules.hazards(surge.group, surge.state), name.partition("/")
         return surge.close(keeping=hazards) + [
             f"Group {name} keeps {process} suspended, because {why}, and AWS would terminate a node undrained. "
             f"When that is mended: aws autoscaling resume-processes --region {region} "
@@ -93,7 +93,7 @@ class AutoScaling:
 
     def _surge(self, name: str) -> Surge:
         """As the group is now."""
-        region, _, own_name = name.partition("/")
+        region, _slash, own_name = name.partition("/")
         client = self._client(region)
         if name in self._surges:
             self._surges[name].look()

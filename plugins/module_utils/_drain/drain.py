@@ -110,7 +110,7 @@ class Drain:
         snapshot, now = self._view.snapshot(self._active), time.time()
         while True:
             remaining = [pod for pod in snapshot.pods if pod.uid not in self._ledger.evicted]
-            _, step = self._assessor.assess_pods(replace(snapshot, pods=remaining), explain=True, now=now)
+            _snapshot, step = self._assessor.assess_pods(replace(snapshot, pods=remaining), explain=True, now=now)
             if not step.evict:
                 break
             for pod in step.evict:

@@ -54,7 +54,7 @@ class Families:
 
     def _on_pod(self, item: Json, _deleted: bool) -> None:
         namespace, labels = item["metadata"]["namespace"], item["metadata"].get("labels", {})
-        for key, (_, family) in list(self._known.items()):
+        for key, (_expires, family) in list(self._known.items()):
             if family and family.workload.namespace == namespace and family.workload.selector.matches(labels):
                 del self._known[key]
 

@@ -76,7 +76,7 @@ class _Planner:
                 self.step.blockers += _objections(pod, verdict)
             else:
                 going.append((pod, verdict))
-        wave = min((verdict.wave for _, verdict in going), default=None)
+        wave = min((verdict.wave for _pod, verdict in going), default=None)
         self.step.blockers += [self._plan_pod(pod, verdict, node, verdict.wave == wave) for pod, verdict in going]
 
     def _is_on_its_way(self, pod: Pod) -> bool:

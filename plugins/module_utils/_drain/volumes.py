@@ -40,7 +40,7 @@ def lingering_volumes(
 
 
 def _attachment_name(volume: str, node: Node) -> str:
-    driver, _, handle = volume.removeprefix(_CSI_PREFIX).partition("^")
+    driver, _caret, handle = volume.removeprefix(_CSI_PREFIX).partition("^")
     return "csi-" + hashlib.sha256(f"{handle}{driver}{node.name}".encode()).hexdigest()
 
 

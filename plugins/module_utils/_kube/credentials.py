@@ -125,7 +125,7 @@ def _load_kubeconfig(config: Any, source: Any, options: Mapping[str, Any], scrat
             raise InputError(f"the cluster of context {context!r} has no server.")
     except (InputError, ConfigException, OSError) as error:
         # After "/{", the loader's complaints quote a whole entry, secrets and all.
-        raise InputError(f"Cannot use {name}: {str(error).split('/{')[0]}") from None
+        raise InputError(f"Cannot use {name}: {str(error).partition('/{')[0]}") from None
     except (YAMLError, AttributeError, KeyError, TypeError, ValueError) as error:
         line = f" (line {error.problem_mark.line + 1})" if hasattr(error, "problem_mark") else ""
         raise InputError(f"Cannot use {name}: it is not a valid kubeconfig{line}. Try `kubectl config view`.") from None

@@ -39,7 +39,7 @@ def parse_dns_label(value: Any) -> str:
 
 
 def parse_timestamp(text: str) -> float:
-    whole, _, fraction = text.removesuffix("Z").partition(".")
+    whole, _dot, fraction = text.removesuffix("Z").partition(".")
     return datetime.fromisoformat(whole).replace(tzinfo=timezone.utc).timestamp() + float(f"0.{fraction}")
 
 
@@ -98,7 +98,7 @@ class Taint:
 def parse_taint(value: Any) -> Taint:
     """Read `key=value:Effect` or a mapping. The effect is empty when it is not given."""
     if not isinstance(value, Mapping):
-        pair, _, effect = str(value).strip().partition(":")
+        pair, _colon, effect = str(value).strip().partition(":")
         value = dict(zip(("key", "value"), pair.split("=", 1)), effect=effect)
     if unknown := sorted(map(str, value.keys() - {"key", "value", "effect"})):
         raise InputError(f"a taint has no field {unknown[0]!r}. Use key, value and effect.")

@@ -43,7 +43,7 @@ class Apt:
         native = ":" + run("dpkg", "--print-architecture").stdout.strip()
         listed = run("dpkg-query", "--show", "--showformat=${db:Status-Status} ${binary:Package} ${Version}\n").stdout
         rows = (line.split() for line in listed.splitlines() if not line.startswith(("not-installed", "config-files")))
-        return {name.replace(native, ""): version for _, name, version in rows}
+        return {name.replace(native, ""): version for _status, name, version in rows}
 
     def survey(self, installed: "dict[str, str]") -> "tuple[list[Update], list[str]]":
         """Return what would be installed, and the names of all that have an update of the wanted kind."""

@@ -62,7 +62,7 @@ def booted_at() -> float:
 def run(*command: str, may_exit: "tuple[int, ...]" = (0,), **environment: str) -> "subprocess.CompletedProcess[str]":
     streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     variables = {**os.environ, "LC_ALL": "C", "LANGUAGE": "C", **environment}
-    done = subprocess.run(command, env=variables, encoding="utf-8", errors="replace", **streams)
+    done = subprocess.run(command, env=variables, encoding="utf-8", errors="replace", check=False, **streams)
     if done.returncode not in may_exit:
         raise failure(done)
     return done

@@ -90,7 +90,7 @@ class Cutter:
             zone = node.zone if settings.one_zone else ""
             return node.is_control_plane, pool_of(node, settings), group_of(node, self._estate, settings), zone
 
-        for stretch, ((is_control_plane, pool, *_), kindred) in enumerate(itertools.groupby(nodes, kin), 1):
+        for stretch, ((is_control_plane, pool, *_rest), kindred) in enumerate(itertools.groupby(nodes, kin), 1):
             names = [node.name for node in kindred]
             if is_control_plane:
                 yield from (Batch([name], 1) for name in names)
@@ -112,10 +112,10 @@ class Cutter:
         return batches
 
     def _fill(self, names: list[str], limits: Sequence[int], shrinks: bool = True) -> Iterator[Batch]:
-        ramp, everything = iter(limits), len(names)
-        surge = self._estate.surge_of(names[0])
-        while names:
-            limit = next(ramp)
+        everything, surge = len(names), self._estate.surge_of(names[0])
+        for limit in limits:
+            if not names:
+                return
             capped = names[: self._capped(limit)]
             # Whoever takes every node at once knows that the pods have nowhere to go.
             is_all_at_once = self._settings.means_all_at_once and limit >= everything

@@ -125,7 +125,7 @@ class _View:
 
     def follow(self) -> None:
         mirrors: list[Mirror[Any]] = [self._nodes, *self._pods, *self._workloads.values()]
-        for mirror in (*mirrors, *(mirror for _, mirror in self._checks)):
+        for mirror in (*mirrors, *(mirror for _check, mirror in self._checks)):
             mirror.follow()
 
     def on_setback(self, look: Callable[[], object]) -> None:
@@ -133,7 +133,7 @@ class _View:
         self._nodes.on_change = lambda node: None if node and node.ready and not node.ills else look()
         for pods in self._pods:
             pods.on_change = lambda pod: None if pod and pod.serving else look()
-        for _, verdicts in self._checks:
+        for _check, verdicts in self._checks:
             verdicts.on_change = lambda verdict: None if verdict == ("",) else look()
 
     def unchecked(self) -> list[Node]:

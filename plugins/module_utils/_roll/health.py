@@ -60,9 +60,9 @@ def node_complaints(node: Node, pods: Iterable[Pod], excused: Collection[str]) -
 
 def newcomer_complaints(node: Node, pods: Iterable[Pod], excused: Collection[str]) -> list[str]:
     """It must take pods too."""
-    bars = [f"has the taint {taint['key']}" for taint in node.taints if taint["key"] in _STARTUP_TAINTS]
-    bars += ["is cordoned"] * node.cordoned + ["is being removed"] * node.is_being_removed
-    return node_complaints(node, pods, excused) or [f"node {node.name} {bar}" for bar in bars]
+    hindrances = [f"has the taint {taint['key']}" for taint in node.taints if taint["key"] in _STARTUP_TAINTS]
+    hindrances += ["is cordoned"] * node.cordoned + ["is being removed"] * node.is_being_removed
+    return node_complaints(node, pods, excused) or [f"node {node.name} {each}" for each in hindrances]
 
 
 def usual_daemons(peers: Sequence[Portrait]) -> Portrait:

@@ -55,7 +55,7 @@ class _Index:
             self._names.add(node.name)
             self._by_short_name[_short(node.name)].add(node.name)
             self._by_address[node.name].add(node.name)
-            for _, address in node.addresses:
+            for _kind, address in node.addresses:
                 self._by_address[_normal(address)].add(node.name)
 
     def is_guess(self, host: Host, node: str) -> bool:

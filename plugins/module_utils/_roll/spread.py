@@ -22,7 +22,7 @@ def spread(
     """
     order = [name for batch in batches for name in batch]
     excesses = [_excess(batch, demands, rooms) for batch in batches]
-    excess_at = [excess for batch, excess in zip(batches, excesses) for _ in batch]
+    excess_at = [excess for batch, excess in zip(batches, excesses) for _name in batch]
     trials = itertools.count()
 
     def swap_away(here: int) -> bool:

@@ -60,7 +60,7 @@ def _ticks(axis: Axis) -> Iterator[tuple[float, str]]:
     """Round times of day, or else the beginning of each stretch of work, with their places in percent."""
     (start, end), *later = axis.stretches
     if later:
-        times, form = [begins for begins, _ in axis.stretches], "%b %d %H:%M"
+        times, form = [begins for begins, _ends in axis.stretches], "%b %d %H:%M"
     else:
         least = max(1, end - start) / _MOST_TICKS
         step = next((each for each in _TICK_SECONDS if each >= least), 86400 * math.ceil(least / 86400))
