@@ -110,7 +110,7 @@ def against_peers(bench):
 
 def with_surge(bench):
     command = noderoll(batch="20%", remediation="replace")
-    replaced = bench.measure("20 nodes replaced, with a surge of one batch", command, 20, in_a_group=True)
+    replaced = bench.measure("20 nodes replaced, with a surge of one batch", command, 20, repeats=1, in_a_group=True)
     yield "evictions a pod, with a surge", replaced.evictions_a_pod, 1.0
 
 

@@ -148,7 +148,7 @@ def test_secrets_stay_out_of_the_output_and_harmless_words_stay_in(ansible, clus
     )
 
     assert run.results[0]["nodes"] == ["sandbox"]
-    assert "Unsupported parameters" in run.results[1]["msg"]
+    assert "there is no option 'misspelt'" in run.results[1]["msg"]
     assert all("bad header: Bearer ***" in result["msg"] for result in run.results[2:4])
     assert token not in run.output
     assert token not in json.dumps(run.results)

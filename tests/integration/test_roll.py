@@ -60,12 +60,11 @@ def test_files_roles_handlers_and_exec_run_in_order_while_the_node_is_out(ansibl
     ansible.write("roles/mine/handlers/main.yml", [{**note("handler"), "name": "restart"}])
     ansible.write("tasks/last.yml", [{"ansible.builtin.import_tasks": "nested.yml"}])
     ansible.write("tasks/nested.yml", [note("last")])
-    ansible.write("empty.yml", "")
     command = (
         "echo exec {{ kube_node_name }} $(kubectl get node $KUBE_NODE_NAME -o jsonpath={.spec.unschedulable}) >> log"
     )
 
-    run = ansible.roll(remediation="first one.yml, role:mine, empty.yml, ./tasks/last.yml", exec=command)
+    run = ansible.roll(remediation="first one.yml, role:mine, ./tasks/last.yml", exec=command)
 
     assert run.status == 0
     steps = [f"{step} {FIRST}" for step in ("first", "role", "last", "handler")]

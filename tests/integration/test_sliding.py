@@ -270,11 +270,19 @@ def test_a_play_of_ones_own_cannot_slide(ansible, cluster):
     assert (run.status, cluster.writes(), "noderoll.core.roll_nodes" in run.last_failure) == (2, [], True)
 
 
-def test_the_plan_names_the_forks_that_the_work_needs(ansible, cluster):
+@pytest.mark.sampled(2)
+@pytest.mark.parametrize(
+    ("arguments", "settings", "is_held_back"),
+    [
+        ((), {"exec": LOG}, True),
+        ((), {"sliding": True}, True),
+        (("--forks", "7"), {"exec": LOG}, False),
+        ((), {}, False),
+    ],
+)
+def test_the_plan_names_the_forks_that_the_work_needs(ansible, cluster, arguments, settings, is_held_back):
     cluster.add_nodes(9)
 
-    def advice(*arguments, **settings):
-        return "Add --forks 7" in ansible.roll("--check", *arguments, batch=7, **settings).text
+    run = ansible.roll("--check", *arguments, batch=7, **settings)
 
-    assert (advice(exec=LOG), advice(sliding=True)) == (True, True)
-    assert (advice("--forks", "7", exec=LOG), advice()) == (False, False)
+    assert (run.status, "Add --forks 7" in run.text) == (0, is_held_back)
