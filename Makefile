@@ -74,12 +74,12 @@ clean:
 $(VENV)/ready: tests/requirements.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: set PYTHON")'
 	$(PYTHON) -m venv --clear $(VENV)
-	$(VENV)/bin/python -m pip install --quiet --requirement $<
+	$(VENV)/bin/python -m pip install --quiet --no-compile --requirement $<
 	touch $@
 
 .tools/venv-%/ready: .tools/python-$$(python_for_$$(call part,1)).ready
 	$(basename $<)/bin/python -m venv --clear $(@D)
-	$(@D)/bin/python -m pip install --quiet 'ansible-core==$(call part,1).*' 'kubernetes==$(call part,2).*' jmespath
+	$(@D)/bin/python -m pip install --quiet --no-compile 'ansible-core==$(call part,1).*' 'kubernetes==$(call part,2).*' jmespath
 	touch $@
 
 $(PEERS)/ready: benchmarks/requirements.txt $(VENV)/ready

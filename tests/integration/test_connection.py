@@ -46,6 +46,7 @@ def scratch():
         yield Path(folder)
 
 
+@pytest.mark.sampled(1)
 def test_each_way_to_log_in(ansible, cluster, real_module, scratch):
     cluster.add_nodes(1)
     plane = cluster.plane

@@ -158,7 +158,7 @@ def test_the_kill_points_are_each_kind_of_write_that_the_roll_makes(scene, proxy
     scene.assert_rolled_safely()
 
 
-@pytest.mark.sampled(3)
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize(("write", "occurrence"), [*KILL_POINTS, ("renew lease", 2)])
 def test_a_kill_after_any_write_is_recovered_by_the_same_command(scene, ansible, cluster, proxy, write, occurrence):
     killed = after(proxy, write, occurrence, lambda: ansible.runs[-1].kill())

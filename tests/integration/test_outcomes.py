@@ -84,6 +84,7 @@ def test_on_failure_max_attempts_and_exit_codes(ansible, cluster):
     assert (cluster.cordoned(), cluster.labelled("noderoll/failed"), marked(cluster)) == ([], [], [])
 
 
+@pytest.mark.sampled(0)
 def test_a_bug_in_the_tasks_is_mended_and_retried_with_the_command_that_is_printed(ansible, cluster):
     nodes = cluster.add_nodes(4)
     ansible.write("patch.yml", [{"ansible.builtin.fail": {}, "when": f"kube_node_name == '{SECOND}'"}])

@@ -65,6 +65,7 @@ def test_the_next_run_is_the_approval_and_the_ramp_goes_on(ansible, cluster, app
         assert ("waits for approval" in run.text) == (count < 4) == (record(cluster)["status"] == "paused")
 
 
+@pytest.mark.sampled(0)
 def test_one_kubectl_command_pauses_a_roll_even_between_batches(ansible, cluster):
     nodes = cluster.add_nodes(2)
     run = ansible.start_roll(exec=LOG, batch_pause="1h")

@@ -93,6 +93,7 @@ def test_all_blockers_are_found_at_once_and_nothing_is_written(ansible, cluster,
         assert way_out in run.last_failure
 
 
+@pytest.mark.sampled(0)
 def test_skip_sets_the_blocked_nodes_aside_and_fails_at_the_end(ansible, cluster, troubled):
     run = ansible.roll(exec=LOG, on_blocked="skip", delete_emptydir_data=True)
 
@@ -149,6 +150,7 @@ def test_a_zero_budget_that_an_operator_manages_is_only_a_warning(ansible, clust
     )
 
 
+@pytest.mark.sampled(0)
 def test_handover_lifts_the_blocker_of_a_single_replica(ansible, cluster):
     block_with_budget(cluster)
 
@@ -157,6 +159,7 @@ def test_handover_lifts_the_blocker_of_a_single_replica(ansible, cluster):
     assert findings(ansible, "warnings") == []
 
 
+@pytest.mark.sampled(0)
 def test_check_mode_shows_and_reports_the_pods_and_the_warnings(ansible, cluster):
     cluster.add_nodes(2)
     cluster.add_nodes(1, gpu="yes")

@@ -71,6 +71,7 @@ def test_a_roll_that_began_with_a_limit_is_finished_within_it(ansible, cluster):
     assert (ansible.roll(*hosts, roll_id="r").status, referee.catch_up().taken) == (0, [SECOND])
 
 
+@pytest.mark.sampled(0)
 def test_another_remediation_or_selection_is_refused_with_the_commands_to_continue_or_abort(ansible, cluster):
     nodes = cluster.add_nodes(3, pool="web")
     for name in ("patch.yml", "other.yml"):

@@ -60,6 +60,7 @@ def test_the_others_pass_a_slow_node_one_at_a_time_with_their_hooks_and_retries(
     assert (report["status"], report["done"], record(cluster)["debts"]) == ("finished", 4, [])
 
 
+@pytest.mark.sampled(0)
 def test_the_window_does_not_span_the_control_plane_a_pool_or_a_canary(ansible, cluster):
     first, second = cluster.add_nodes(3, pool="a"), cluster.add_nodes(2, pool="b")
     masters = cluster.add_nodes(2, **CONTROL_PLANE)

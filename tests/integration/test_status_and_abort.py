@@ -7,6 +7,7 @@ import pytest
 from .scenes import FIRST, FOURTH, SECOND, THIRD, Gate, block_with_budget, lease, marked, note, own_play, record
 
 
+@pytest.mark.sampled(0)
 def test_status_shows_each_nodes_phase_and_writes_nothing(ansible, cluster):
     cluster.add_nodes(6)
     cluster.cordon("node-06")
