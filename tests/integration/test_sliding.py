@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.hosts.repository import debs
 from tests.sandbox import manifests
 from tests.sandbox.kubelet import START
 from tests.sandbox.waiting import wait_until
@@ -229,6 +230,19 @@ def test_max_nodes_and_max_unavailable_hold(ansible, cluster):
 
     assert (run.status, done(cluster), record(cluster)["status"]) == (0, nodes[:5], "paused")
     assert (referee.catch_up().most_out <= 3, marked(cluster)) == (True, [])
+
+
+@pytest.mark.sampled(0)
+def test_hosts_are_patched_and_rebooted(ansible, cluster, fleet):
+    *outdated, _current = hosts = fleet.add(4)
+    fleet.repository.install(outdated, "library")
+    fleet.repository.publish("library", 2)
+    referee = cluster.referee()
+
+    run = ansible.roll(**SLIDING, remediation="patch", os_patch_reboot="always", only_if="dpkg -s library")
+
+    assert (run.status, done(cluster), referee.catch_up().most_out) == (0, [FIRST, SECOND, THIRD], 2)
+    assert ([debs(host)["library"] for host in outdated], [host.boots for host in hosts]) == (["2"] * 3, [2, 2, 2, 1])
 
 
 @pytest.mark.sampled(0)

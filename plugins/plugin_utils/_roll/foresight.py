@@ -44,10 +44,9 @@ def needs_lockstep(blocks: Iterable[Any]) -> str:
             return _action(each)
         if _action(each) == "meta" and each.args.get("_raw_params") in ("end_batch", "end_play"):
             return f"meta: {each.args['_raw_params']}"
-        if keyword := next(
-            (name for name in _LOCKSTEP_KEYWORDS if name in _keywords(each) and getattr(each, name)), ""
-        ):
-            return keyword
+        for name in _LOCKSTEP_KEYWORDS:
+            if name in _keywords(each) and getattr(each, name):
+                return name
     return ""
 
 

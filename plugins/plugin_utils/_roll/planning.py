@@ -90,12 +90,8 @@ def brief(stage: Stage, run: Run) -> Result:
         run.tally.pause(draft.pause)
         stage.say(f"No node will start. {draft.pause}")
     batches, host_of = [] if stage.task.check_mode or run.tally.ending else made.batches, made.host_of
-    forks = forks_warnings(
-        run,
-        max((len(batch.nodes) for batch in made.batches), default=0)
-        if run.from_playbook
-        else own_play.batch_limit(stage),
-    )
+    sizes = [len(batch.nodes) for batch in made.batches] if run.from_playbook else [own_play.batch_limit(stage)]
+    forks = forks_warnings(run, max(sizes, default=0))
     return {
         "hosts": [host_of[name] for batch in batches for name in batch.nodes],
         "serial": ["100%"] if run.slides else [len(batch.nodes) for batch in batches],

@@ -22,8 +22,8 @@ def await_turn(stage: Stage, run: Run) -> Result:
         if tally.is_out(plan.node_of[host], plan) and not tally.batch.width:  # To claim it takes out nothing more.
             return _reply(run)
         tally.batch.wants_turn = True
-    tally.seen += set(map(plan.host_of.__getitem__, plan.batch_of)) - stage.hosts_in_play - set(tally.seen)
-    arrivals.count_failures(stage, run)
+    lost = {plan.host_of[name] for name in plan.batch_of} - stage.hosts_in_play
+    tally.seen += lost - set(tally.seen)  # Nobody is to wait behind them.
     began = Note("waiting", run.key, host)
     began.write(since := began.read() or time.monotonic())
     until = time.monotonic() + max(_FIRST_LOOK_SECONDS, (time.monotonic() - since) * _LOOK_SHARE)
@@ -34,7 +34,7 @@ def await_turn(stage: Stage, run: Run) -> Result:
             while who_is_next(run.key) not in (host, slots.EVERYONE) and time.monotonic() < until:
                 time.sleep(_PULSE_SECONDS)
     began.pop()
-    arrivals.count_failures(stage, run)
+    arrivals.count_failures(stage, run)  # A peer may have failed meanwhile, and be busy with its hooks.
     if not tally.ending:
         slots.take_turn(tally)
     return _reply(run)
