@@ -31,6 +31,7 @@ def test_a_surge_is_borrowed_for_the_roll_and_a_node_that_reboots_is_not_replace
     assert sorted(cluster.nodes()) == cluster.labelled("noderoll/done") == nodes_of(group.originals)
 
 
+@pytest.mark.sampled(0)
 def test_without_surge_the_group_is_protected_if_it_can_be_and_otherwise_there_is_a_warning(ansible, cluster, aws):
     group = aws.add_group("workers", 2)
     group.suspend("HealthCheck")

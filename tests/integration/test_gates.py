@@ -100,6 +100,7 @@ def test_a_workload_that_does_not_recover_stops_the_roll_until_the_damage_is_acc
     assert (roll(accept_damage=True).status, ansible.lines()) == (0, [FIRST, SECOND])
 
 
+@pytest.mark.sampled(0)
 def test_a_kill_does_not_lose_what_the_roll_owes_even_after_the_last_batch(ansible, cluster):
     crowd_first_node(cluster, manifests.stateful_set("db", 1))
     cluster.kubelets.crashing = {SECOND}
@@ -216,6 +217,7 @@ def test_a_flap_starts_the_soak_again(ansible, cluster):
     assert (ansible.roll(exec=LOG, soak=1).status, len(ansible.lines())) == (0, 3)
 
 
+@pytest.mark.sampled(0)
 def test_the_storage_example_tests_a_custom_resource(ansible, cluster):
     cluster.add_nodes(2)
     example = ("-e", f"@{ROOT / 'examples/health/storage.yml'}")

@@ -148,6 +148,7 @@ def scene(ansible, cluster, proxy, sliding):
     return Scene(ansible, cluster, proxy, sliding)
 
 
+@pytest.mark.sampled(1)
 def test_the_kill_points_are_each_kind_of_write_that_the_roll_makes(scene, proxy):
     writes = set()
     proxy.on_write = lambda *request: writes.add(kind_of_write(*request))
@@ -216,6 +217,7 @@ def test_the_api_server_may_go_away_in_any_phase(scene, cluster, proxy, write):
     scene.assert_rolled_safely()
 
 
+@pytest.mark.sampled(0)
 def test_the_only_control_plane_node_may_take_the_api_server_down_with_it(ansible, cluster):
     nodes = cluster.add_nodes(1, **{"node-role.kubernetes.io/control-plane": ""}) + cluster.add_nodes(1)
     gate = Gate(ansible, FIRST)

@@ -136,6 +136,7 @@ def test_a_run_that_waits_for_ready_does_not_return_a_node_that_the_next_run_has
     assert (new.wait().status, cluster.cordoned()) == (0, [])
 
 
+@pytest.mark.sampled(0)
 def test_pools_roll_side_by_side_and_no_node_is_in_two_rolls(ansible, cluster):
     cluster.add_nodes(4)
     gate = Gate(ansible, FIRST)

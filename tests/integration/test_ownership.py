@@ -79,6 +79,7 @@ def test_waiting_nodes_can_be_cordoned_or_left_and_a_pause_restores_them(ansible
     assert (run.wait().status, ansible.lines(), appearance(cluster)) == (0, [FIRST, SECOND], before)
 
 
+@pytest.mark.sampled(0)
 def test_the_drain_waits_for_load_balancers_to_let_go(ansible, cluster):
     cluster.add_nodes(1)
     run = ansible.start_roll(load_balancer_delay="1h")

@@ -86,6 +86,7 @@ def test_one_kubectl_command_pauses_a_roll_even_between_batches(ansible, cluster
     assert (ansible.roll(exec=LOG).status, ansible.lines()) == (0, nodes)
 
 
+@pytest.mark.sampled(0)
 def test_the_gate_follows_the_pause_between_batches_and_the_last_has_no_pause(ansible, cluster):
     cluster.add_nodes(2)
     ansible.write("check.yml", [{"ansible.builtin.debug": {"msg": "Checked"}}])

@@ -72,6 +72,7 @@ def test_one_word_patches_a_cluster_and_drains_only_the_nodes_that_need_it(ansib
     assert "0 of 3 done, 3 with nothing to do" in again.output
 
 
+@pytest.mark.sampled(0)
 def test_alone_it_takes_security_updates_waits_for_a_lock_and_needs_consent_to_reboot(ansible, fleet):
     (host,), repository = fleet.add(1), fleet.repository
     repository.install([host], "fixed", "improved", "excluded", "kubelet")
@@ -172,6 +173,7 @@ def test_the_controller_is_not_rebooted_however_it_is_asked(ansible, cluster, fl
     assert "is the machine that runs this playbook" in rolled.last_failure
 
 
+@pytest.mark.sampled(0)
 def test_in_a_users_play_a_failed_download_keeps_the_node_in_service(ansible, cluster, fleet):
     current, stale = fleet.add(2)
     fleet.repository.install([stale], "library")
@@ -210,6 +212,7 @@ def test_alone_in_check_mode_it_shows_what_is_pending(ansible, fleet):
     assert f"{host.name}: 1 update (library)." in run.output
 
 
+@pytest.mark.sampled(0)
 def test_only_if_decides_which_nodes_are_drained(ansible, cluster, fleet):
     due, _, broken = fleet.add(3)
     due.sh("touch /var/tmp/due")

@@ -36,6 +36,7 @@ def test_a_host_that_never_returns_is_held_and_its_peer_comes_back(ansible, clus
     assert "The task 'Reboot and wait for the host to answer' failed" in run.last_failure
 
 
+@pytest.mark.sampled(0)
 def test_a_batch_that_loses_power_in_mid_upgrade_is_held_and_a_retry_repairs_it(ansible, cluster, fleet):
     *batch, later = fleet.add(3)
     fleet.repository.install([*batch, later], "library")
@@ -85,6 +86,7 @@ def test_a_batch_lost_at_once_in_a_users_tasks_is_taken_first_by_the_next_run(an
     assert (len(cluster.labelled("noderoll/done")), marked(cluster)) == (3, [])
 
 
+@pytest.mark.sampled(0)
 def test_a_users_play_tries_the_escalation_of_later_batches_before_its_first_drain(ansible, cluster, fleet):
     hosts = fleet.add(2)
     hosts[1].sh("sed -i /^admin/d /etc/sudoers")

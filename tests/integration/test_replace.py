@@ -59,6 +59,7 @@ def test_groups_are_replaced_in_turn_with_the_control_plane_first_and_a_canary_i
     assert (ansible.roll(**roll).status, aws.writes) == (0, [])
 
 
+@pytest.mark.sampled(0)
 def test_all_groups_double_and_are_shielded_until_the_next_run_approves(ansible, cluster, aws):
     groups = [aws.add_group(name, 2).publish() for name in ("red", "blue")]
     add_pods(cluster)
@@ -219,6 +220,7 @@ def test_abort_drains_the_new_nodes_that_have_pods(ansible, cluster, aws):
     assert (sorted(cluster.nodes()), marked(cluster)) == (nodes_of(group.originals), [])
 
 
+@pytest.mark.sampled(0)
 def test_zones_are_evened_out_before_rebalancing_resumes(ansible, cluster, aws):
     group = aws.add_group("workers", 2, zones="ab").publish()
     group.zone_order = group.zones[::-1]  # So that both replacements land in the second zone.

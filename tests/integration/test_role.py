@@ -129,6 +129,7 @@ def test_the_free_strategy_is_refused(ansible, cluster):
     assert "needs the linear strategy" in run.text
 
 
+@pytest.mark.sampled(0)
 def test_the_same_play_resumes_and_a_node_left_in_flight_counts_against_serial(ansible, cluster):
     nodes = cluster.add_nodes(5)
     gate = Gate(ansible, "node-05")

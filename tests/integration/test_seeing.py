@@ -74,7 +74,7 @@ def test_a_roll_tells_its_story_in_few_lines_in_events_and_on_a_page(ansible, cl
     assert not page.tags & {"script", "img", "link"}
 
 
-@pytest.mark.sampled(1)
+@pytest.mark.sampled(0)
 @pytest.mark.parametrize("fault", ["forbidden", "silent"])
 def test_an_event_that_cannot_be_written_does_not_fail_the_roll(ansible, cluster, proxy, fault):
     nodes, is_over = cluster.add_nodes(1), threading.Event()
