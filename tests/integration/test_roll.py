@@ -4,7 +4,7 @@ import pytest
 
 from tests.sandbox import manifests
 
-from .scenes import EMPTY_DIR, FIRST, SECOND, THIRD, block_with_budget, crowd_first_node, grant, marked, note
+from .scenes import EMPTY_DIR, FIRST, SECOND, THIRD, block_with_budget, crowd_first_node, grant, marked, note, place
 
 
 def test_a_roll_keeps_to_its_batch_and_the_budgets(ansible, cluster):
@@ -187,3 +187,18 @@ def test_text_from_the_cluster_is_not_a_template(ansible, cluster):
 
     assert run.status == 0
     assert "at {{ 6 * 7 }}" in run.text
+
+
+def test_a_large_batch_is_read_as_one_and_each_workload_still_keeps_a_pod(ansible, cluster):
+    batch = cluster.add_nodes(11)
+    for app in ("web", "api", "queue"):
+        cluster.deploy(manifests.deployment(app, 3))
+    (spare,) = cluster.add_nodes(1)
+    place(cluster, manifests.deployment("bystander", 1), spare)
+    referee = cluster.referee()
+
+    run = ansible.roll(batch=11, target=f"!{spare}")
+
+    assert (run.status, cluster.labelled("noderoll/done"), len(cluster.pods(node=spare))) == (0, batch, 10)
+    assert (set(referee.catch_up().fewest_ready.values()), len(referee.departed)) == ({1}, 9)
+    assert cluster.requests().count("list nodes") < len(batch) * 2
