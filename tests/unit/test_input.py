@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from types import SimpleNamespace
 
 import pytest
@@ -79,19 +79,21 @@ def test_limits(name, value, message):
         parse_settings({"roll_id": "r", name: value})
 
 
-@st.composite
-def edits_of(draw, stored):
-    """With one part, at any depth, replaced or removed."""
-    if not isinstance(stored, (dict, list)) or not stored:
-        return draw(ANYTHING)
-    copy = type(stored)(stored)
-    key = draw(st.sampled_from(list(stored) if isinstance(stored, dict) else range(len(stored))))
-    how = draw(st.sampled_from(["descend", "descend", "replace", "remove"]))
-    if how == "remove":
-        del copy[key]
-    else:
-        copy[key] = draw(edits_of(stored[key]) if how == "descend" else ANYTHING)
-    return copy
+def edits_of(stored):
+    """Each way to replace or remove one part of it, at any depth."""
+
+    def edits(part):
+        yield from (None, True, -1, 1.5, 10**400, "x", [], [None], {}, {"x": []})
+        for key in part if isinstance(part, dict) else range(len(part)) if isinstance(part, list) else ():
+            for edited in edits(part[key]):
+                copy = part.copy()
+                copy[key] = edited
+                yield copy
+            copy = part.copy()
+            del copy[key]
+            yield copy
+
+    return edits(json.loads(stored))
 
 
 MASTER = Node("master", labels={"node-role.kubernetes.io/control-plane": ""})
@@ -110,33 +112,34 @@ def read_record(text):
     return RecordStore(SimpleNamespace(get=lambda _ref: {"data": {"record": text}}), Home("ns", "lock")).read()[0]
 
 
-@given(edits_of(json.loads(dump_stored(**asdict(RECORD)))))
-def test_an_edited_record_is_usable_or_refused_with_a_way_out(edited):
-    assert read_record(dump_stored(**asdict(RECORD))).roll_id == "r"
-    try:
-        record = read_record(json.dumps(edited))
-    except NoderollError as error:
-        assert "delete configmap" in str(error) or "Upgrade" in str(error)  # noqa: PT017
-        return
-    complaints = [
-        *health.cluster_complaints([MASTER], [], record.baseline, record.newest_node),
-        *health.control_plane_complaints([], {}, record.baseline),
-        *(each for debt in record.debts for each in health.debt_complaints(health.Debt.from_json(debt), [], None, 0)),
-    ]
-    assert all(isinstance(each, str) for each in [*complaints, *record.groups, *record.work.values()])
+def test_an_edited_record_is_usable_or_refused_with_a_way_out():
+    stored, refusals = dump_stored(**asdict(RECORD)), []
+    assert read_record(stored).roll_id == "r"
+    for edited in edits_of(stored):
+        try:
+            record = read_record(json.dumps(edited))
+        except NoderollError as error:
+            refusals.append(str(error))
+            continue
+        debts = map(health.Debt.from_json, record.debts)
+        complaints = [
+            *health.cluster_complaints([MASTER], [], record.baseline, record.newest_node),
+            *health.control_plane_complaints([], {}, record.baseline),
+            *(each for debt in debts for each in health.debt_complaints(debt, [], None, 0)),
+        ]
+        assert all(isinstance(each, str) for each in [*complaints, *record.groups, *record.work.values()])
+
+    assert {"delete configmap" in each for each in refusals} == {True}
 
 
-@given(
-    edits_of(
-        json.loads(marks.marked(Node("a"), marks.Mark(marks.Phase.HELD, "r", "l", "x"), "").annotations[marks.MARK])
-    )
-)
-def test_an_edited_mark_is_usable_or_refused_with_a_way_out(edited):
-    shields = dict.fromkeys(marks.SHIELDS["annotations"], "true")
-    node = Node("a", cordoned=True, annotations={**shields, marks.MARK: json.dumps(edited)})
-    try:
-        restored = marks.unmarked(node)
-    except NoderollError as error:
-        assert "kubectl annotate" in str(error) or "Upgrade" in str(error)  # noqa: PT017
-        return
-    assert all(isinstance(value, str) for value in restored.annotations.values())
+def test_an_edited_mark_is_usable_or_refused_with_a_way_out():
+    held, refusals = marks.marked(Node("a"), marks.Mark(marks.Phase.HELD, "r", "l", "x"), ""), []
+    for edited in edits_of(held.annotations[marks.MARK]):
+        try:
+            restored = marks.unmarked(replace(held, annotations={**held.annotations, marks.MARK: json.dumps(edited)}))
+        except NoderollError as error:
+            refusals.append(str(error))
+            continue
+        assert all(isinstance(value, str) for value in restored.annotations.values())
+
+    assert {"kubectl annotate" in each for each in refusals} == {True}
