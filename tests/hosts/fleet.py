@@ -98,6 +98,7 @@ class Host:
         """As its kubelet."""
         self._fleet.cluster.set_boot_id(self.name, self.boot_id)
         self._fleet.cluster.set_ready(self.name, "True")
+        self._fleet.cluster.kubelets.start(self.name)
 
     def reboot(self):
         boots = self.boots
@@ -124,6 +125,7 @@ class Host:
                 self.report()
             self.is_up = True
             self._process.wait()
+            self._fleet.cluster.kubelets.kill(self.name)
             if self.shows_not_ready and not self._is_closed:
                 self._fleet.cluster.set_ready(self.name, "Unknown")
             self.boot_id, self.is_up = str(uuid.uuid4()), False

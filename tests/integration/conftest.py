@@ -40,7 +40,7 @@ def pytest_collection_modifyitems(config, items):
 
 @pytest.fixture(scope="session")
 def sandbox():
-    with running_cluster(pod_delay=0.2) as cluster:
+    with running_cluster(pod_delay=0.2, renew_seconds=0.4) as cluster:
         yield cluster
 
 

@@ -216,7 +216,7 @@ def test_a_node_lost_in_mid_drain_fails_without_waiting(ansible, cluster):
 def test_grace_periods_and_budgets_are_overridden_only_when_told(ansible, cluster):
     crowd_first_node(cluster, manifests.deployment("web", 2, annotations={STOP: "never"}))
     cluster.protect("web", minAvailable=1)
-    cluster.kubelets.dead.add(SECOND)
+    cluster.kubelets.kill(SECOND)
 
     def graces_after(**options):
         ansible.task(drain(FIRST, wait=False, **options))

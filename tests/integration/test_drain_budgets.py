@@ -44,7 +44,7 @@ def test_a_long_wait_prints_each_change_and_a_heartbeat(ansible, cluster):
     run = ansible.start_tasks(drain(FIRST))
     run.wait_for("0 evicted, 2 left; each of 2 pods waits on budget")
     wait_until(lambda: run.output.count("2 healthy, 2 required") >= 2, "the same line again")
-    cluster.kubelets.dead.add(SECOND)
+    cluster.kubelets.kill(SECOND)
     cluster.patch("poddisruptionbudgets", "web", {"spec": {"minAvailable": 1}})
     run.wait_for("1 evicted, 1 left")
     lift_budget(cluster)
@@ -97,7 +97,7 @@ def test_a_pod_that_is_not_ready_passes_a_budget_with_no_room(ansible, cluster):
     name = cluster.pod_names()[1]
     cluster.patch("pods", f"{name}/status", unready)
     cluster.protect("web", minAvailable=1)
-    cluster.kubelets.dead.add(SECOND)
+    cluster.kubelets.kill(SECOND)
     task = drain(FIRST, wait=False)
 
     for result in ansible.tasks({**task, "check_mode": True}, task).results:
@@ -108,7 +108,7 @@ def test_a_pod_that_is_not_ready_passes_a_budget_with_no_room(ansible, cluster):
 def test_check_mode_predicts_the_first_pass_and_writes_nothing(ansible, cluster, real_module):
     crowd_first_node(cluster, manifests.deployment("web", 3), manifests.deployment("free", 2))
     cluster.protect("web", maxUnavailable=1)
-    cluster.kubelets.dead.add(SECOND)
+    cluster.kubelets.kill(SECOND)
 
     predicted = ansible.task(drain(FIRST), real_module=real_module, arguments=["--check", "--diff"])
     assert (predicted["status"], predicted["changed"], predicted["drained"]) == ("ok", True, False)

@@ -11,12 +11,12 @@ from tests.cloud.front import Aws
 from tests.cloud.moto_server import running_moto
 from tests.conda import ROOT
 
-from . import manifests
+from . import manifests, realistic
 from .binaries import BIN
 from .cluster import running_cluster
 from .environment import isolated_environment
 
-COMMAND = ["ansible-playbook", "roll-nodes.yml", "-e", "batch=20%", "-e", "remediation=examples/pretend-to-patch.yml"]
+COMMAND = ["ansible-playbook", "roll-nodes.yml", "-e", "batch=20%"]
 
 
 def populate(cluster):
@@ -39,20 +39,29 @@ def show_roll(cluster, command, column, findings, **variables):
         print(f"\n$ {shlex.join(command)}", flush=True)
         return subprocess.run(command, cwd=ROOT, env=environment, stdin=subprocess.DEVNULL).returncode
 
-    populate(cluster)
     referee = cluster.referee()
     report = ROOT / ".tools" / "demo.json"
     status = show(*command, "-e", f"report={report.relative_to(ROOT)}")
     referee.catch_up()
     show("kubectl", "get", "nodes", "--label-columns", column)
     print(f"\n{findings(referee)}")
-    print(f"Fewest Ready pods: web {referee.fewest_ready['web']} of 20, db {referee.fewest_ready['db']} of 3")
+    fewest = (f"{app} {referee.fewest_ready[app]} of {len(cluster.pods(app))}" for app in ("web", "db"))
+    print(f"Fewest Ready pods: {', '.join(fewest)}")
     print(f"\nOpen the report in a browser: {report.with_suffix('.html')}")
     return status
 
 
+def build_realistic(cluster):
+    realistic.build(cluster)
+    print(
+        f"3 control-plane nodes and {realistic.WORKERS} workers, in 3 zones, run Calico, CoreDNS and a metrics server. "
+        "Deployment web and StatefulSet db are spread over the zones, and have budgets.",
+        flush=True,
+    )
+
+
 def demo(cluster):
-    cluster.add_nodes(10)
+    build_realistic(cluster)
     return show_roll(
         cluster, COMMAND, "noderoll/done", lambda referee: f"Most nodes out at once: {referee.most_out} of 10"
     )
@@ -62,6 +71,7 @@ def demo_aws(cluster):
     with running_moto() as moto, contextlib.closing(Aws(moto, cluster)) as aws:
         group = aws.add_group("workers", 6, zones="abc").publish()
         print("A simulated Auto Scaling group has 6 instances in 3 zones, and a new version of its launch template.")
+        populate(cluster)
 
         def findings(_referee):
             sizes, suspended, tags = group.settings
@@ -77,8 +87,7 @@ def demo_aws(cluster):
 
 
 def serve(cluster):
-    cluster.add_nodes(10)
-    populate(cluster)
+    build_realistic(cluster)
     tools = shlex.quote(f"{ROOT / '.tools/venv/bin'}:{BIN}")
     print(
         "\nIn another terminal, in this folder:\n\n"

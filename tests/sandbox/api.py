@@ -11,6 +11,7 @@ GROUPS = {
     "apis/apiextensions.k8s.io/v1": ("customresourcedefinitions",),
     "apis/apps/v1": ("deployments", "replicasets", "statefulsets", "daemonsets"),
     "apis/autoscaling/v2": ("horizontalpodautoscalers",),
+    "apis/batch/v1": ("jobs",),
     "apis/coordination.k8s.io/v1": ("leases",),
     "apis/policy/v1": ("poddisruptionbudgets",),
     "apis/rbac.authorization.k8s.io/v1": ("clusterroles", "clusterrolebindings"),

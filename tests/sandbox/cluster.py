@@ -8,6 +8,7 @@ from pathlib import Path
 
 from .api import ApiError, Feed, is_ready
 from .control_plane import ControlPlane
+from .heartbeats import REAL_RENEW_SECONDS
 from .kubelet import Kubelets, condition
 from .referee import Referee
 from .waiting import wait_until
@@ -17,21 +18,21 @@ READS = ("get", "list", "watch", "create selfsubjectaccessreviews")
 
 
 @contextlib.contextmanager
-def running_cluster(pod_delay):
+def running_cluster(pod_delay, renew_seconds=REAL_RENEW_SECONDS):
     with tempfile.TemporaryDirectory(prefix="noderoll-sandbox-") as folder, contextlib.ExitStack() as stack:
         plane = ControlPlane(Path(folder))
         stack.callback(plane.stop)
         plane.start()
-        yield stack.enter_context(contextlib.closing(Cluster(plane, pod_delay)))
+        yield stack.enter_context(contextlib.closing(Cluster(plane, pod_delay, renew_seconds)))
 
 
 class Cluster:
-    def __init__(self, plane, pod_delay):
+    def __init__(self, plane, pod_delay, renew_seconds):
         self.plane = plane
         self.api = plane.api
         self.namespace = "default"
         self._node_feed, self._pod_feed = Feed(self.api, "nodes"), Feed(self.api, "pods")
-        self.kubelets = Kubelets(self.api, self._pod_feed, pod_delay)
+        self.kubelets = Kubelets(self.api, self._node_feed, self._pod_feed, pod_delay, renew_seconds)
         self._pod_delay = pod_delay
         self._referee = None
         self._audit_offset = 0
@@ -43,10 +44,10 @@ class Cluster:
 
     def reset(self):
         """Empty the cluster and move to a new namespace, which is much quicker than a new control plane."""
-        self.kubelets.delay, self.kubelets.dead, self.kubelets.crashing = self._pod_delay, set(), set()
-        for plural in ("poddisruptionbudgets", "deployments", "statefulsets", "daemonsets"):
+        self.kubelets.reset(self._pod_delay)
+        for plural in ("poddisruptionbudgets", "deployments", "statefulsets", "daemonsets", "jobs"):
             for namespace in {item["metadata"]["namespace"] for item in self.api.list(plural)}:
-                self.api.delete(plural, namespace=namespace)
+                self.api.delete(plural, namespace=namespace, propagationPolicy="Background")
         for plural in ("replicasets", "pods", "nodes", "volumeattachments"):
             wait_until(lambda plural=plural: not self._remove_all(plural), f"all {plural} to go")
         for plural in ("configmaps", "leases"):
@@ -73,8 +74,8 @@ class Cluster:
         first = len(self.nodes()) + 1
         return [self.add_node(f"node-{number:02}", labels) for number in range(first, first + count)]
 
-    def add_node(self, name, labels=None, address=None, provider_id=""):
-        room = {"cpu": "64", "memory": "256Gi", "pods": "250"}
+    def add_node(self, name, labels=None, address=None, provider_id="", cpus=64):
+        room = {"cpu": str(cpus), "memory": "256Gi", "pods": "250"}
         nowhere = f"{name}.invalid"  # So that a real remediation, tried here, finds no machine.
         self.api.create(
             "nodes",
@@ -96,6 +97,7 @@ class Cluster:
         )
         # The node controller would lift the not-ready taint too, but later.
         self.api.patch("nodes", name, {"spec": {"taints": None}})
+        self.kubelets.start(name)
         return name
 
     def node(self, name):
@@ -124,7 +126,7 @@ class Cluster:
         self.api.patch("nodes", f"{name}/status", {"status": {"nodeInfo": {"bootID": boot_id}}})
 
     def lose_node(self, name):
-        self.kubelets.dead.add(name)
+        self.kubelets.kill(name)
         self.set_ready(name, "Unknown")
 
     # Workloads
@@ -159,11 +161,13 @@ class Cluster:
 
         wait_until(lambda: ready() == count, f"{count} Ready pods of {app}", timeout=60 + count // 5)
 
-    def deploy(self, manifest):
-        """Create a pod or a workload, and wait for its pods."""
-        self.create(f"{manifest['kind'].lower()}s", manifest)
-        count = len(self.nodes()) if manifest["kind"] == "DaemonSet" else manifest["spec"].get("replicas", 1)
-        self.wait_ready(manifest["metadata"]["name"], count)
+    def deploy(self, *manifests):
+        """Create pods or workloads, and wait for their pods."""
+        for manifest in manifests:
+            self.create(f"{manifest['kind'].lower()}s", manifest)
+        for manifest in manifests:
+            count = len(self.nodes()) if manifest["kind"] == "DaemonSet" else manifest["spec"].get("replicas", 1)
+            self.wait_ready(manifest["metadata"]["name"], count)
 
     def protect(self, app, name=None, **spec):
         """Put a budget on an app, and wait until its status counts the app's pods."""
@@ -189,12 +193,16 @@ class Cluster:
     def forget_requests(self):
         self._audit_offset = self.plane.audit_log.stat().st_size
 
-    def requests(self):
-        """What the product asked since `forget_requests`, from the audit log: `list pods`, `create pods/eviction`."""
+    def audit_events(self):
+        """Of the requests since `forget_requests`."""
         with open(self.plane.audit_log) as log:
             log.seek(self._audit_offset)
-            events = [json.loads(line) for line in log if line.endswith("\n")]
-        return [f"{event['verb']} {_resource(event)}" for event in events if event["stage"] == "RequestReceived"]
+            return [json.loads(line) for line in log if line.endswith("\n")]
+
+    def requests(self):
+        """What the product asked, such as `list pods` or `create pods/eviction`."""
+        received = (event for event in self.audit_events() if event["stage"] == "RequestReceived")
+        return [f"{event['verb']} {_resource(event)}" for event in received]
 
     def writes(self):
         return [request for request in self.requests() if not request.startswith(READS)]

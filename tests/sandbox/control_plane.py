@@ -17,13 +17,18 @@ from .binaries import BIN, KUBERNETES
 from .pki import Authority
 from .waiting import wait_until
 
-# The product runs as `operator`, or as `limited` under a test's RBAC rules. Only those two are audited.
-USERS = {"sandbox": "system:masters", "operator": "system:masters", "limited": "limited"}
+# The product runs as `operator`, or as `limited` under a test's RBAC rules. The tests of identity use
+# `ann` and `bob`, and need the last stage of a request, which alone tells whom it impersonated.
+USERS = {**dict.fromkeys(("sandbox", "operator", "ann", "bob"), "system:masters"), "limited": "limited"}
 AUDIT_POLICY = {
     "apiVersion": "audit.k8s.io/v1",
     "kind": "Policy",
-    "omitStages": ["ResponseStarted", "ResponseComplete"],
-    "rules": [{"level": "Metadata", "users": ["operator", "limited"]}, {"level": "None"}],
+    "omitStages": ["ResponseStarted"],
+    "rules": [
+        {"level": "Metadata", "users": ["operator", "limited"], "omitStages": ["ResponseComplete"]},
+        {"level": "Metadata", "users": ["ann", "bob"]},
+        {"level": "None"},
+    ],
 }
 ISSUER = "https://sandbox.invalid"
 
@@ -86,7 +91,7 @@ class ControlPlane:
             "--kube-api-burst=1000",
         ]
         self._spawn("kube-scheduler", *shared)
-        # The long grace period spares the simulated kubelets their heartbeats.
+        # With this grace period, a dead kubelet's Node says Ready until a test says otherwise.
         self._spawn("kube-controller-manager", *shared, "--node-monitor-grace-period=24h")
 
     def start_api_server(self):

@@ -1,4 +1,4 @@
-"""Simulated kubelets: a bound pod turns Ready, and a deleted one goes, each after a delay."""
+"""Simulated kubelets: a bound pod turns Ready, and a deleted one goes, each after a delay. Each renews its Lease."""
 
 import itertools
 import queue
@@ -9,9 +9,12 @@ from datetime import datetime, timezone
 import urllib3
 
 from .api import ApiError
+from .heartbeats import Heartbeats
 
 # Annotations by which a pod sets its own behaviour. A delay may be `never`.
 START, STOP = "sandbox/start-seconds", "sandbox/stop-seconds"
+_APP = {"name": "app", "image": "app", "imageID": "", "ready": False, "restartCount": 0}
+_TERMINATED = {"phase": "Failed", "containerStatuses": [{**_APP, "state": {"terminated": {"exitCode": 143}}}]}
 
 
 def condition(kind, status):
@@ -19,11 +22,12 @@ def condition(kind, status):
 
 
 class Kubelets:
-    def __init__(self, api, pods, delay):
+    def __init__(self, api, nodes, pods, delay, renew_seconds):
         self.delay = delay
-        self.dead = set()  # Nodes on which nothing starts or stops.
         self.crashing = set()  # Nodes on which new pods crash.
+        self.heartbeats = Heartbeats(api, nodes, renew_seconds)
         self._api = api
+        self._dead = set()
         self._planned = set()
         self._due = queue.PriorityQueue()
         self._sequence = itertools.count()
@@ -33,6 +37,20 @@ class Kubelets:
 
     def close(self):
         self._closed.set()
+        self.heartbeats.close()
+
+    def start(self, name):
+        self._dead.discard(name)
+        self.heartbeats.start(self._api.get("nodes", name))
+
+    def kill(self, name):
+        """Nothing starts or stops on the node, and its Lease grows old. Its Node stays as it was, Ready included."""
+        self._dead.add(name)
+        self.heartbeats.stop(name)
+
+    def reset(self, delay):
+        self.delay, self.crashing, self._dead = delay, set(), set()
+        self.heartbeats.reset()
 
     def _on_pod(self, pod, gone):
         metadata = pod["metadata"]
@@ -56,7 +74,7 @@ class Kubelets:
                 self._closed.wait(0.01)
                 continue
             _, _, action, pod = self._due.get()
-            if pod["spec"]["nodeName"] not in self.dead and not self._try(action, pod):
+            if pod["spec"]["nodeName"] in self._dead or not self._try(action, pod):
                 self._due.put((time.monotonic() + 0.2, next(self._sequence), action, pod))
 
     def _try(self, action, pod):
@@ -74,14 +92,17 @@ class Kubelets:
         status = {
             "phase": "Running",
             "conditions": [condition("PodScheduled", "True"), condition("Ready", str(not crashes))],
-            "containerStatuses": [
-                {"name": "app", "image": "app", "imageID": "", "ready": not crashes, "restartCount": 0, "state": state}
-            ],
+            "containerStatuses": [{**_APP, "ready": not crashes, "state": state}],
         }
+        self._report(metadata, status)
+
+    def _report(self, metadata, status):
         body = {"metadata": {"uid": metadata["uid"]}, "status": status}
         self._api.patch("pods", f"{metadata['name']}/status", body, metadata["namespace"])
 
     def _stop(self, metadata, _node):
+        if "batch.kubernetes.io/job-tracking" in metadata.get("finalizers", ()):  # Its Job waits to hear how it ended.
+            self._report(metadata, _TERMINATED)
         self._api.delete(
             "pods",
             metadata["name"],

@@ -32,6 +32,22 @@ def asking(**requests):
     return [{"name": "app", "image": "app", "resources": {"requests": requests}}]
 
 
+def spread(name, key, **more):
+    """The topology spread constraints of replicas that must be even."""
+    selector = {"matchLabels": {"app": name}}
+    return [{"labelSelector": selector, "topologyKey": key, "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule", **more}]
+
+
+def listening(port):
+    """Containers with this host port."""
+    return [{"name": "app", "image": "app", "ports": [{"containerPort": port, "hostPort": port}]}]
+
+
+def job(name, pod=None, **spec):
+    template = _template(name, restartPolicy="Never", **(pod or {}))
+    return {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": name}, "spec": {"template": template, **spec}}
+
+
 def stateful_set(name, replicas, **pod):
     return _workload("StatefulSet", name, _template(name, **pod), replicas=replicas, serviceName=name)
 
@@ -44,3 +60,12 @@ def pod(name, node, metadata=None, **spec):
     template = _template(name, nodeName=node, **spec)
     template["metadata"].update(name=name, **(metadata or {}))
     return {"apiVersion": "v1", "kind": "Pod", **template}
+
+
+def static_pod(name, node, **spec):
+    """The mirror pod that the kubelet of this Node would create."""
+    host, uid = node["metadata"]["name"], node["metadata"]["uid"]
+    owner = {"apiVersion": "v1", "kind": "Node", "name": host, "uid": uid, "controller": True}
+    mirror = pod(name, host, {"ownerReferences": [owner]}, annotations={"kubernetes.io/config.mirror": uid}, **spec)
+    mirror["metadata"]["name"] = f"{name}-{host}"
+    return mirror
