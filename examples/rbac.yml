@@ -19,6 +19,7 @@ rules:
   - {apiGroups: [apps], resources: [daemonsets], verbs: [get, list]}
   - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [replicationcontrollers], verbs: [get, list, watch]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [list]}
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get]}
   - {apiGroups: [""], resources: [persistentvolumes], verbs: [list]}
   - {apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [list, watch]}
@@ -48,6 +49,24 @@ kind: RoleBinding
 metadata:
   name: noderoll
   namespace: kube-system
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: noderoll}
+subjects:
+  - {kind: ServiceAccount, name: noderoll, namespace: kube-system}
+---
+# A kubelet shows that it lives by renewing its Lease here.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: noderoll
+  namespace: kube-node-lease
+rules:
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, watch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: noderoll
+  namespace: kube-node-lease
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: noderoll}
 subjects:
   - {kind: ServiceAccount, name: noderoll, namespace: kube-system}

@@ -48,7 +48,9 @@ options:
     type: bool
     default: false
   delete_emptydir_data:
-    description: Evict pods that have emptyDir volumes, whose data is then lost.
+    description:
+      - Evict pods that have emptyDir volumes on the node's disk, whose data is then lost.
+      - It is not needed for volumes that the cluster autoscaler's C(safe-to-evict) annotations give up.
     type: bool
     default: false
   disable_eviction:
@@ -218,6 +220,10 @@ blockers:
       type: str
     message:
       description: The cause, for people.
+      type: str
+    workload:
+      description: The pod's workload, such as C(Deployment shop/cache).
+      returned: for the reason V(emptydir)
       type: str
     option:
       description: The option that overrides it.

@@ -14,8 +14,28 @@ SHIELDS = ("cluster-autoscaler.kubernetes.io/scale-down-disabled", "karpenter.sh
 CONTROL_PLANE = {"node-role.kubernetes.io/control-plane": ""}
 ROLE = "noderoll.core.rolling_node_update"
 LOG = "echo $KUBE_NODE_NAME >> log"
-MARKS = {"noderoll/state", "noderoll/waiting", EXCLUDED, *SHIELDS}
+MARKS = {
+    "noderoll/state",
+    "noderoll/waiting",
+    *(f"noderoll/out-{number}" for number in range(1, 5)),
+    EXCLUDED,
+    *SHIELDS,
+}
 EMPTY_DIR = [{"name": "scratch", "emptyDir": {}}]
+LEAST = [
+    ("", "nodes", "get list watch patch"),
+    ("", "pods", "list watch"),
+    ("", "pods/eviction", "create"),
+    ("", "persistentvolumeclaims", "get"),
+    ("", "persistentvolumes", "list"),
+    ("", "replicationcontrollers", "get list watch"),
+    ("", "configmaps", "get create patch"),
+    ("coordination.k8s.io", "leases", "get create patch"),
+    ("apps", "daemonsets", "get list"),
+    *(("apps", kind, "get list watch") for kind in ("deployments", "replicasets", "statefulsets")),
+    ("policy", "poddisruptionbudgets", "list watch"),
+    ("storage.k8s.io", "volumeattachments", "list watch"),
+]
 
 
 def crowd_first_node(cluster, *workloads, spare_nodes=1):
@@ -55,6 +75,10 @@ def nodes_of(instances):
 def reasons(findings):
     """Map each pod's app, which begins its name, to its reason."""
     return {each["pod"].partition("/")[2].partition("-")[0]: each["reason"] for each in findings}
+
+
+def findings(ansible, part):
+    return sorted((each["node"], each["reason"]) for each in ansible.report()[part])
 
 
 def grant(cluster, *rules):

@@ -1,5 +1,7 @@
 """keep_one and handover."""
 
+import copy
+
 import pytest
 
 from tests.sandbox import manifests
@@ -18,7 +20,7 @@ def test_keep_one_across_the_nodes_of_a_list(ansible, cluster, keep_one, fewest)
     cluster.deploy(manifests.deployment("solo", 1))
     (spare,) = cluster.add_nodes(1)
     if not keep_one:
-        cluster.kubelets.dead.add(spare)
+        cluster.kubelets.kill(spare)
     referee = cluster.referee()
 
     assert ansible.task(drain([FIRST, SECOND], keep_one=keep_one))["drained"]
@@ -77,6 +79,46 @@ def test_keep_one_waits_while_the_scheduler_makes_room(ansible, cluster):
     assert referee.catch_up().fewest_ready["web"] == 1
 
 
+def adopt(cluster, deployment, replica_set):
+    """Deploy it over a ReplicaSet of another name, which it takes as its own."""
+    spec = copy.deepcopy(deployment["spec"])
+    del spec["strategy"]
+    spec["selector"]["matchLabels"]["pod-template-hash"] = "old"
+    spec["template"]["metadata"]["labels"]["pod-template-hash"] = "old"
+    cluster.create("replicasets", {"metadata": {"name": replica_set, "labels": {"app": "web"}}, "spec": spec})
+    cluster.deploy(deployment)
+    wait_until(
+        lambda: cluster.api.get("replicasets", replica_set, cluster.namespace)["metadata"].get("ownerReferences"),
+        "the adoption",
+    )
+
+
+@pytest.mark.parametrize("replica_set", ["legacy", "renamed-old"])
+def test_the_pod_of_an_adopted_replica_set_is_handed_over(ansible, cluster, replica_set):
+    cluster.add_nodes(1)
+    adopt(cluster, manifests.deployment("web", 1), replica_set)
+    cluster.add_nodes(1)
+    cluster.protect("web", minAvailable=1)
+    referee = cluster.referee()
+
+    run = ansible.roll(target=FIRST, drain_options={"handover": True}, drain_timeout=15)
+
+    assert (run.status, referee.catch_up().fewest_ready["web"], cluster.pods(node=FIRST)) == (0, 1, [])
+
+
+def test_keep_one_counts_the_pods_of_each_replica_set_of_a_deployment(ansible, cluster):
+    cluster.add_nodes(1)
+    adopt(cluster, manifests.deployment("web", 2, strategy={"rollingUpdate": {"maxSurge": 2}}), "legacy")
+    cluster.add_nodes(1)
+    # A rollout that waits: the new pods are Ready on the second node, and not yet available.
+    template = {"spec": {"nodeSelector": {"kubernetes.io/hostname": SECOND}}}
+    cluster.patch("deployments", "web", {"spec": {"template": template, "minReadySeconds": 500}})
+    cluster.wait_ready("web", 4)
+    cluster.kubelets.crashing.add(SECOND)
+
+    assert ansible.task(drain(FIRST, keep_one=True, timeout=10))["drained"]
+
+
 def deployment_of(cluster):
     item = cluster.api.get("deployments", "web", cluster.namespace)
     return item["spec"], item["metadata"]["generation"]
@@ -120,7 +162,7 @@ def test_a_handover_that_is_cut_off_ends_with_one_replica(ansible, cluster, then
         assert ansible.task(drain(FIRST))["drained"]
         assert only_pod(cluster)["spec"]["nodeName"] == SECOND
     else:
-        cluster.kubelets.dead.add(FIRST)  # So that the replacement cannot become the readier of the two.
+        cluster.kubelets.kill(FIRST)  # So that the replacement cannot become the readier of the two.
         result = ansible.task(drain(FIRST, state="uncordon") if then == "uncordon" else drain(FIRST, timeout=1))
         assert result["status"] == ("ok" if then == "uncordon" else "failed")
         kept = cluster.api.get("pods", original["name"], cluster.namespace)["metadata"]

@@ -13,7 +13,21 @@ from tests.sandbox.api import ApiError
 from tests.sandbox.kubelet import START
 from tests.sandbox.waiting import wait_until
 
-from .scenes import CONTROL_PLANE, FIRST, LOG, SECOND, THIRD, Gate, crowd_first_node, marked, own_play, place, record
+from .scenes import (
+    CONTROL_PLANE,
+    FIRST,
+    LEAST,
+    LOG,
+    SECOND,
+    THIRD,
+    Gate,
+    crowd_first_node,
+    grant,
+    marked,
+    own_play,
+    place,
+    record,
+)
 
 OLD_BOOT, NEW_BOOT = (str(uuid.UUID(int=number)) for number in (1, 2))
 CRITICAL = {"priorityClassName": "system-cluster-critical"}
@@ -126,6 +140,18 @@ def test_a_play_of_ones_own_gets_past_finished_batches_to_the_node_that_the_clus
     ansible.write("mended", "")
 
     assert (ansible.play(play, *ansible.inventory(nodes)).status, cluster.labelled("noderoll/done")) == (0, nodes)
+
+
+def test_the_pods_of_a_replica_set_that_has_outlived_its_deployment_must_come_back(ansible, cluster):
+    crowd_first_node(cluster, manifests.deployment("web", 1))
+    cluster.api.delete("deployments", "web", cluster.namespace, propagationPolicy="Orphan")
+    wait_until(lambda: not cluster.api.list("deployments", cluster.namespace), "the Deployment to go")
+    cluster.kubelets.crashing = {SECOND}
+
+    run = ansible.roll(health_timeout=2)
+
+    assert (run.status, cluster.labelled("noderoll/done")) == (2, [FIRST])
+    assert "has 0 available pods and had 1" in run.last_failure
 
 
 def test_min_ready_seconds_count(ansible, cluster):
@@ -260,6 +286,29 @@ def test_the_storage_example_tests_a_custom_resource(ansible, cluster):
     assert ansible.lines() == [FIRST]
     cluster.api.call("PATCH", f"{where}/main", well)
     assert (run.wait().status, ansible.lines()) == (0, [FIRST, SECOND])
+
+
+def test_check_mode_says_which_checks_fail_and_a_kind_that_cannot_be_watched_is_polled(ansible, cluster, proxy):
+    nodes = cluster.add_nodes(1)
+    healthy = "conditions[?type == 'Healthy' && status == 'True']"
+    checks = [
+        {"kind": "ComponentStatus", "name": "etcd-0", "test": healthy},
+        {"kind": "Node", "test": "metadata.labels.checked"},
+    ]
+    kubeconfig = grant(cluster, *LEAST, ("", "componentstatuses", "list"))
+
+    plan = ansible.roll("--check", health_checks=checks, report="report.json", kubeconfig=kubeconfig)
+
+    failing = f"Node {FIRST} fails the test metadata.labels.checked"
+    assert (plan.status, ansible.report()["failing_checks"], cluster.writes()) == (0, [failing], [])
+    assert f"These health_checks fail now, and no node goes until they pass: - {failing}" in plan.text
+
+    sick = {"kind": "ComponentStatusList", "metadata": {}, "items": [{"metadata": {"name": "etcd-0"}}]}
+    proxy.fault = lambda method, path: (200, json.dumps(sick)) if "/componentstatuses" in path else None
+    run = ansible.start_roll(health_checks=checks[0], environment=proxy.environment)
+    run.wait_for("Waiting for the cluster: ComponentStatus etcd-0 fails the test")
+    proxy.fault = lambda method, path: None
+    assert (run.wait().status, cluster.labelled("noderoll/done")) == (0, nodes)
 
 
 @pytest.fixture

@@ -8,12 +8,14 @@ from .scenes import (
     EMPTY_DIR,
     FIRST,
     FOURTH,
+    LEAST,
     LOG,
     ROLE,
     SECOND,
     THIRD,
     block_with_budget,
     bound_claim,
+    findings,
     grant,
     marked,
     own_play,
@@ -22,24 +24,6 @@ from .scenes import (
 )
 
 OPERATOR = {"apiVersion": "db.example.com/v1", "kind": "Database", "name": "main", "uid": "1", "controller": True}
-LEAST = [
-    ("", "nodes", "get list watch patch"),
-    ("", "pods", "list watch"),
-    ("", "pods/eviction", "create"),
-    ("", "persistentvolumeclaims", "get"),
-    ("", "persistentvolumes", "list"),
-    ("", "replicationcontrollers", "get list watch"),
-    ("", "configmaps", "get create patch"),
-    ("coordination.k8s.io", "leases", "get create patch"),
-    ("apps", "daemonsets", "get list"),
-    *(("apps", kind, "get list watch") for kind in ("deployments", "replicasets", "statefulsets")),
-    ("policy", "poddisruptionbudgets", "list watch"),
-    ("storage.k8s.io", "volumeattachments", "list watch"),
-]
-
-
-def findings(ansible, part):
-    return sorted((each["node"], each["reason"]) for each in ansible.report()[part])
 
 
 @pytest.fixture

@@ -65,6 +65,10 @@ def test_a_roll_tells_its_story_in_few_lines_in_events_and_on_a_page(ansible, cl
         "Done",
     ]
     assert story(THIRD)[-1] == ("Warning", "Held")
+    assert (
+        f"Roll {cluster.namespace}: It stays out"
+        in ansible.start("kubectl", "events", "--for", f"node/{THIRD}").wait().text
+    )
 
     report, page = ansible.report(), Page(ansible)
     assert list(report["budgets"]) == [f"{cluster.namespace}/web"]

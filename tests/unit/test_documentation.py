@@ -10,7 +10,6 @@ import yaml
 
 from ansible_collections.noderoll.core.plugins.doc_fragments._connection import ModuleDocFragment
 from ansible_collections.noderoll.core.plugins.module_utils._drain.options import ARGUMENT_SPEC
-from ansible_collections.noderoll.core.plugins.module_utils._kube.resources import EVENTS
 from ansible_collections.noderoll.core.plugins.module_utils._roll import permissions
 from ansible_collections.noderoll.core.plugins.module_utils._roll.settings import parse_settings
 from ansible_collections.noderoll.core.plugins.module_utils._roll.variables import DEFAULTS, LONG_ONLY
@@ -107,7 +106,7 @@ def test_each_link_leads_somewhere_and_the_readme_has_each_page():
 
 def test_the_shipped_role_grants_what_a_roll_needs_and_no_more():
     settings = parse_settings({"roll_id": "any"})
-    needs = [*permissions._needed(settings, []), *permissions._needed_for_pods(settings), (EVENTS, "create")]
+    needs = [*permissions._needed(settings, []), *permissions._needed_for_pods(settings), *permissions.OPTIONAL.items()]
     documents = yaml.safe_load_all((ROOT / "examples/rbac.yml").read_text())
     rules = [rule for document in documents for rule in document.get("rules", ())]
 

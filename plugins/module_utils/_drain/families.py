@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from .._kube.client import Client
-from .._kube.objects import TEMPLATE_HASH_LABEL, Budget, Json, Owner, Pod, Workload
+from .._kube.objects import Budget, Json, Lineage, Owner, Pod, Workload
 from .._kube.resources import PODS, REPLICATED
 from .._kube.selectors import union
 from .._kube.watch import Inbox, Watch
@@ -28,12 +28,13 @@ class Families:
         self._known: dict[str, tuple[float, Family | None]] = {}
         self._versions: dict[str, str] = {}
         self._watches: dict[str, Watch] = {}
+        self._adopters: dict[Owner, Owner | None] = {}  # By ReplicaSet.
 
     def of(self, pods: Iterable[Pod]) -> dict[str, Family]:
         """By the UID of each pod's controller."""
         samples = {pod.controller: pod for pod in pods if pod.controller}
         stale = (each for each in samples if time.monotonic() >= self._known.get(each.uid, (0, None))[0])
-        workloads = {controller: self._read_workload(samples[controller], controller) for controller in stale}
+        workloads = {controller: read_workload(self._client, samples[controller]) for controller in stale}
         members: dict[Owner, list[Pod]] = {}
         for group in _listable_together({owner: each for owner, each in workloads.items() if each}):
             members.update(self._read_members(group))
@@ -70,22 +71,46 @@ class Families:
             self._versions.setdefault(namespace, version)
             pods = list(map(Pod.from_api, items))
             for controller, workload in list(unanswered.items()):
-                members[controller] += [pod for pod in pods if _belongs(pod, workload, controller)]
+                members[controller] += [pod for pod in pods if self._belongs(pod, workload, controller)]
                 if any(pod.serving and pod.node not in self._draining for pod in members[controller]):
                     del unanswered[controller]
             if not unanswered:
                 break
         return members
 
-    def _read_workload(self, pod: Pod, controller: Owner) -> Workload | None:
-        """A ReplicaSet stands for itself only where its Deployment has gone."""
-        for api_version, kind, name in dict.fromkeys(
-            (each.api_version, each.kind, each.name) for each in (pod.lineage, controller) if each
-        ):
-            ref = REPLICATED.get((api_version, kind))
-            if item := ref and self._client.get(ref.named(name, pod.namespace)):
-                return Workload.from_api(item)
+    def _belongs(self, pod: Pod, workload: Workload, controller: Owner) -> bool:
+        """Selectors may overlap, as a canary's does with its main Deployment's."""
+        owner = pod.controller
+        if not owner or not workload.selector.matches(pod.labels):
+            return False
+        if owner.uid in (controller.uid, workload.owner.uid) or pod.lineage == workload.lineage:
+            return True
+        if (owner.kind, workload.owner.kind) != ("ReplicaSet", "Deployment"):
+            return False
+        if owner not in self._adopters:
+            replica_set = _read(self._client, pod.parent)
+            self._adopters[owner] = replica_set.controller if replica_set else None
+        return self._adopters[owner] == workload.owner
+
+
+def read_workload(client: Client, pod: Pod) -> Workload | None:
+    """For the pod of a ReplicaSet that is its Deployment, if it has one. Only an adopted one costs a further read."""
+    if pod.lineage != pod.parent:
+        namesake = _read(client, pod.lineage)
+        if namesake and namesake.selector.matches(pod.labels):
+            return namesake
+    workload = _read(client, pod.parent)
+    adopter = workload.controller if workload else None
+    if adopter and adopter.kind == "Deployment":
+        return _read(client, Lineage(adopter.api_version, adopter.kind, pod.namespace, adopter.name)) or workload
+    return workload
+
+
+def _read(client: Client, lineage: Lineage | None) -> Workload | None:
+    if not lineage or lineage[:2] not in REPLICATED:
         return None
+    item = client.get(REPLICATED[lineage[:2]].named(lineage.name, lineage.namespace))
+    return Workload.from_api(item) if item else None
 
 
 def _listable_together(workloads: Mapping[Owner, Workload]) -> Iterator[dict[Owner, Workload]]:
@@ -96,15 +121,6 @@ def _listable_together(workloads: Mapping[Owner, Workload]) -> Iterator[dict[Own
         groups[workload.namespace, next(keys, controller.uid)].append((controller, workload))
     for group in groups.values():
         yield from (dict(group[at : at + _MOST_IN_A_LIST]) for at in range(0, len(group), _MOST_IN_A_LIST))
-
-
-def _belongs(pod: Pod, workload: Workload, controller: Owner) -> bool:
-    """Selectors may overlap, as a canary's does with its main Deployment's."""
-    if not pod.controller:
-        return False
-    replica_set = f"{workload.owner.name}-{pod.labels.get(TEMPLATE_HASH_LABEL)}"
-    is_owned = pod.controller.uid in (controller.uid, workload.owner.uid) or pod.controller.name == replica_set
-    return is_owned and workload.selector.matches(pod.labels)
 
 
 def read_unready(client: Client, budget: Budget) -> list[Pod]:

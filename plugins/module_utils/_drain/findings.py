@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,6 +13,7 @@ from .._kube.objects import Budget, Pod
 _MOST_GROUPS = 10
 _MOST_NODES = 50
 _MOST_NAMES = 3
+_MOST_WORKLOADS = 10
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Finding:
     budgets: tuple[Budget, ...] = ()
     final: bool = False  # Waiting will not help.
     needs_a_node: bool = False  # It waits for a pod that has nowhere to go.
+    workload: str = ""  # If it is set, a message names this in place of its pods.
 
     @classmethod
     def on(cls, pod: Pod, reason: str, message: str, **details: Any) -> Finding:
@@ -41,6 +44,8 @@ class Finding:
 
     def as_result(self) -> dict[str, Any]:
         result: dict[str, Any] = {"node": self.node, "pod": self.pod, "reason": self.reason, "message": self.advice}
+        if self.workload:
+            result["workload"] = self.workload
         if self.option:
             result["option"] = self.option
         if self.budgets:
@@ -67,6 +72,10 @@ def grouped(findings: Iterable[Finding], most: int = _MOST_GROUPS, named: bool =
 
 
 def _subject(members: Sequence[Finding], named: bool) -> str:
+    if all(each.workload for each in members):
+        counts = Counter(each.workload for each in members).most_common()
+        workloads = listing((f"{name} ({counted(count, 'pod')})" for name, count in counts), _MOST_WORKLOADS)
+        return workloads if len(counts) == 1 else f"each of {workloads}"
     names = list(dict.fromkeys(each.pod or (f"node {each.node}" if each.node else "the account") for each in members))
     if len(names) == 1:
         return names[0]

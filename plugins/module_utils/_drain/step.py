@@ -131,7 +131,7 @@ class _Planner:
 
 
 def _objections(pod: Pod, verdict: Verdict) -> list[Finding]:
-    return [Finding.on(pod, each.reason, each.message, option=each.option, final=True) for each in verdict.objections]
+    return [each.against(pod, final=True) for each in verdict.objections]
 
 
 def _unreachable(pod: Pod) -> Finding:

@@ -7,6 +7,7 @@ from collections.abc import Container
 from dataclasses import dataclass
 
 from .._kube.objects import Pod
+from .findings import Finding
 from .options import DrainOptions, Rule
 
 _MIRROR_ANNOTATION = "kubernetes.io/config.mirror"
@@ -27,6 +28,11 @@ class Objection:
     reason: str
     message: str
     option: str  # The option that overrides it.
+
+    def against(self, pod: Pod, final: bool = False) -> Finding:
+        # A cluster may have hundreds of pods with an emptyDir, all from a few templates.
+        workload = pod.workload_name if self is _EMPTY_DIR else ""
+        return Finding.on(pod, self.reason, self.message, option=self.option, final=final, workload=workload)
 
 
 @dataclass(frozen=True)
@@ -75,7 +81,7 @@ def judge(pod: Pod, options: DrainOptions, missing_daemon_sets: Container[tuple[
     if rule.action == "wait":
         return Verdict(Action.WAIT, "completion", f"is left to complete by {source}", wave=wave)
 
-    applies = {_ORPHANED: daemon_set, _EMPTY_DIR: pod.has_empty_dir, _UNMANAGED: not pod.controller}
+    applies = {_ORPHANED: daemon_set, _EMPTY_DIR: pod.has_emptydir_data, _UNMANAGED: not pod.controller}
     objections = tuple(
         each for each in applies if applies[each] and not pod.finished and not getattr(options, each.option)
     )

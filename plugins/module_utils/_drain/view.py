@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from .._kube.client import Client
-from .._kube.nodes import NodesAndPods, mirror_node
+from .._kube.nodes import NodesAndPods, mirror_by_name
 from .._kube.objects import Attachment, Budget, Claim, Json, Node, Pod
-from .._kube.resources import ATTACHMENTS, BUDGETS, CLAIMS, DAEMON_SETS
+from .._kube.resources import ATTACHMENTS, BUDGETS, CLAIMS, DAEMON_SETS, NODES
 from .._kube.watch import Inbox, Mirror
 from .families import Families, read_unready
 from .options import DrainOptions
@@ -25,7 +25,7 @@ class View:
     ) -> None:
         self._client, self._names, self._peers = client, frozenset(names), peers
         ahead = peers.ahead if peers and options.keep_one else ()
-        self._ahead = [mirror_node(client, inbox, name) for name in ahead]
+        self._ahead = set(mirror_by_name(client, inbox, NODES, ahead, Node.from_api).values())
         self._own = NodesAndPods(client, inbox, names)
         self._budgets = None if options.disable_eviction else Mirror(client, inbox, BUDGETS, Budget.from_api)
         self._attachments = Mirror(client, inbox, ATTACHMENTS, self._attachment) if options.wait_for_volumes else None

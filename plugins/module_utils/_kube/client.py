@@ -124,8 +124,9 @@ class Client(Connected):
         while True:
             url = ref.url(limit=size, **{"continue": token})
             page = self._persist(functools.partial(self._transport.request, f"list {ref}", "GET", url))
-            yield page["items"], page["metadata"]["resourceVersion"]
-            token = page["metadata"].get("continue")
+            metadata = page.get("metadata", {})
+            yield page.get("items") or [], metadata.get("resourceVersion", "")
+            token = metadata.get("continue", "")
             if not token:
                 return
 

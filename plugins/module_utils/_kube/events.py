@@ -29,7 +29,7 @@ class NodeEvents:
             {
                 "metadata": {"name": f"{node[:_LONGEST_PREFIX].rstrip('.-')}.{time.time_ns():x}"},
                 # With its name for a UID, as the kubelet has it, the story outlasts a Node that registers anew.
-                "involvedObject": {"kind": "Node", "name": node, "uid": node},
+                "involvedObject": {"apiVersion": "v1", "kind": "Node", "name": node, "uid": node},
                 "type": "Warning" if is_warning else "Normal",
                 "reason": reason,
                 "message": " ".join(message.split())[:_MOST_CHARACTERS],

@@ -8,8 +8,8 @@ from typing import Any, Callable
 from .._errors import InputError, NoderollError, listing, suggestion
 from .client import Client, Json
 from .objects import Node, Pod
-from .resources import NODES, PODS, pods_on
-from .watch import Inbox, Mirror
+from .resources import NODES, PODS, Ref, pods_on
+from .watch import Inbox, Mirror, T
 
 # Unless it can answer from its cache, a server reads every pod to find those of one node.
 _MOST_LISTED_APART = 10
@@ -29,27 +29,31 @@ def require_nodes(client: Client, missing: list[str]) -> None:
         )
 
 
-def mirror_node(client: Client, inbox: Inbox, name: str) -> Mirror[Node]:
-    return Mirror(client, inbox, NODES.where(fields=f"metadata.name={name}"), Node.from_api)
+def mirror_by_name(
+    client: Client, inbox: Inbox, ref: Ref, names: Collection[str], parse: Callable[[Json], T]
+) -> dict[str, Mirror[T]]:
+    """The mirror that has each object: one of its own where they are few, or else one for all."""
+    if len(names) <= _MOST_LISTED_APART:
+        each_alone = {name: ref.where(ref.namespace, fields=f"metadata.name={name}") for name in names}
+        return {name: Mirror(client, inbox, alone, parse) for name, alone in each_alone.items()}
+    wanted = set(names)
+    shared = Mirror(client, inbox, ref, lambda item: parse(item) if item["metadata"]["name"] in wanted else None)
+    return dict.fromkeys(names, shared)
 
 
 class NodesAndPods:
     """Mirrors some Nodes and the pods on them: a few each by itself, and more by one list and watch for all."""
 
     def __init__(self, client: Client, inbox: Inbox, names: Collection[str]) -> None:
+        self._nodes = mirror_by_name(client, inbox, NODES, names, Node.from_api)
         if len(names) <= _MOST_LISTED_APART:
-            self._nodes = {name: mirror_node(client, inbox, name) for name in names}
             self._pods = {name: Mirror(client, inbox, pods_on(name), Pod.from_api) for name in names}
             return
         wanted = set(names)
 
-        def parse_node(item: Json) -> Node | None:
-            return Node.from_api(item) if item["metadata"]["name"] in wanted else None
-
         def parse_pod(item: Json) -> Pod | None:
             return Pod.from_api(item) if item["spec"].get("nodeName") in wanted else None
 
-        self._nodes = dict.fromkeys(names, Mirror(client, inbox, NODES, parse_node))
         self._pods = dict.fromkeys(names, Mirror(client, inbox, PODS, parse_pod))
 
     def node(self, name: str) -> Node | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -22,6 +22,7 @@ _BUILT_IN_APIS = ("v1", "apps/v1", "batch/v1")
 TEMPLATE_HASH_LABEL = "pod-template-hash"
 _CRITICAL_PRIORITY = 2_000_000_000
 CORDON_TAINT = "node.kubernetes.io/unschedulable"
+SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 # Volumes that are written into a pod's spec and attach to one node at a time.
 _INLINE_DISKS = {
     "awsElasticBlockStore",
@@ -167,8 +168,9 @@ class Pod:
     deletion_grace: int | None = None
     finalizers: tuple[str, ...] = ()
     critical: bool = False
-    ignores_cordon: bool = False
-    has_empty_dir: bool = False
+    tolerates_cordon: bool = False
+    pinned: bool = False  # Whatever made it named its node, so that no scheduler had a say.
+    has_emptydir_data: bool = False
     has_inline_disk: bool = False
     claims: tuple[str, ...] = ()
     ephemeral_claims: tuple[str, ...] = ()
@@ -177,7 +179,6 @@ class Pod:
     def from_api(cls, item: Json) -> Pod:
         metadata, spec, status = item["metadata"], item["spec"], item.get("status", {})
         volumes, ready = spec.get("volumes", ()), _condition(status, "Ready")
-        pinned = bool(_writer_of(metadata, "nodeName"))  # A binding by the scheduler records no writer.
         nominated = status.get("nominatedNodeName")  # The scheduler is making room for it.
         return cls(
             name=metadata["name"],
@@ -199,8 +200,9 @@ class Pod:
             deletion_grace=metadata.get("deletionGracePeriodSeconds"),
             finalizers=tuple(metadata.get("finalizers", ())),
             critical=spec.get("priority", 0) >= _CRITICAL_PRIORITY,
-            ignores_cordon=any(map(_tolerates_cordon, spec.get("tolerations", ()))) or pinned,
-            has_empty_dir=any("emptyDir" in each for each in volumes),
+            tolerates_cordon=any(map(_tolerates_cordon, spec.get("tolerations", ()))),
+            pinned=bool(_writer_of(metadata, "nodeName")),  # A binding by the scheduler records no writer.
+            has_emptydir_data=_has_emptydir_data(volumes, metadata.get("annotations", {})),
             has_inline_disk=any(_INLINE_DISKS & each.keys() for each in volumes),
             claims=tuple(
                 each["persistentVolumeClaim"]["claimName"] for each in volumes if "persistentVolumeClaim" in each
@@ -213,16 +215,34 @@ class Pod:
         return f"{self.namespace}/{self.name}"
 
     @property
+    def parent(self) -> Lineage | None:
+        owner = self.controller
+        return Lineage(owner.api_version, owner.kind, self.namespace, owner.name) if owner else None
+
+    @property
     def lineage(self) -> Lineage | None:
+        """A Deployment is told from its ReplicaSet's name, which costs no request but misses one that it adopted."""
         owner, suffix = self.controller, f"-{self.labels.get(TEMPLATE_HASH_LABEL)}"
         if owner and owner.kind == "ReplicaSet" and owner.name.endswith(suffix):
             return Lineage(owner.api_version, "Deployment", self.namespace, owner.name.removesuffix(suffix))
-        return Lineage(owner.api_version, owner.kind, self.namespace, owner.name) if owner else None
+        return self.parent
+
+    @property
+    def workload_name(self) -> str:
+        return str(self.lineage or f"Pod {self.full_name}")
+
+    @property
+    def ignores_cordon(self) -> bool:
+        return self.tolerates_cordon or self.pinned
 
     @property
     def is_daemon(self) -> bool:
         """Whether it belongs to its node: a DaemonSet's pod, or a static one."""
         return bool(self.controller and self.controller.kind in ("DaemonSet", "Node"))
+
+    @property
+    def is_of_a_job(self) -> bool:
+        return bool(self.controller and (self.controller.api_version, self.controller.kind) == ("batch/v1", "Job"))
 
     @property
     def terminating(self) -> bool:
@@ -235,6 +255,15 @@ class Pod:
     @property
     def serving(self) -> bool:
         return self.ready and not self.terminating and not self.finished
+
+
+def _has_emptydir_data(volumes: Iterable[Json], annotations: Mapping[str, str]) -> bool:
+    """On a disk, and not given up by the cluster autoscaler's annotations."""
+    if annotations.get(SAFE_TO_EVICT) == "true":
+        return False
+    given_up = {name.strip() for name in annotations.get(f"{SAFE_TO_EVICT}-local-volumes", "").split(",")}
+    on_disk = (each for each in volumes if "emptyDir" in each and not each["emptyDir"].get("medium"))
+    return any(volume["name"] not in given_up for volume in on_disk)
 
 
 def _tolerates_cordon(toleration: Json) -> bool:

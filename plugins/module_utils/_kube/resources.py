@@ -48,12 +48,14 @@ PODS = Ref("api/v1", "pods")
 CONFIG_MAPS = Ref("api/v1", "configmaps")
 EVENTS = Ref("api/v1", "events")
 LEASES = Ref("apis/coordination.k8s.io/v1", "leases")
+NODE_LEASES = LEASES.where("kube-node-lease")
 CLAIMS = Ref("api/v1", "persistentvolumeclaims")
 VOLUMES = Ref("api/v1", "persistentvolumes")
 ACCESS_REVIEWS = Ref("apis/authorization.k8s.io/v1", "selfsubjectaccessreviews")
 BUDGETS = Ref("apis/policy/v1", "poddisruptionbudgets")
 ATTACHMENTS = Ref("apis/storage.k8s.io/v1", "volumeattachments")
 DAEMON_SETS = Ref("apis/apps/v1", "daemonsets")
+JOBS = Ref("apis/batch/v1", "jobs")
 
 # By the apiVersion and kind of an owner reference.
 REPLICATED = {

@@ -6,12 +6,15 @@ import functools
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from .objects import Json, Node
-from .selectors import Selector
+from .objects import CORDON_TAINT, Json, Node
+from .selectors import Requirement, Selector
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _NAME_FIELD = "metadata.name"
+_EVERY_ADDRESS = "0.0.0.0"
+CORDON = {"key": CORDON_TAINT, "effect": "NoSchedule"}
 
 
 @functools.cache
@@ -54,12 +57,50 @@ class Company:
 
 
 @dataclass(frozen=True)
+class Spread:
+    """A topology spread constraint that the scheduler may not break."""
+
+    company: Company
+    max_skew: int = 1
+    min_domains: int = 1
+    honours_affinity: bool = True
+    honours_taints: bool = False
+
+    @classmethod
+    def from_api(cls, constraint: Json, metadata: Json) -> Spread:
+        labels = metadata.get("labels", {})
+        alike = (
+            Requirement(key, "In", (labels[key],)) for key in constraint.get("matchLabelKeys", ()) if key in labels
+        )
+        selector = Selector((*Selector.from_api(constraint["labelSelector"]).requirements, *alike))
+        return cls(
+            Company(selector, (metadata["namespace"],), constraint["topologyKey"]),
+            max_skew=constraint["maxSkew"],
+            min_domains=constraint.get("minDomains", 1),
+            honours_affinity=constraint.get("nodeAffinityPolicy") != "Ignore",
+            honours_taints=constraint.get("nodeTaintsPolicy") == "Honor",
+        )
+
+
+class HostPort(NamedTuple):
+    number: int
+    protocol: str = "TCP"
+    address: str = _EVERY_ADDRESS
+
+    def clashes_with(self, other: HostPort) -> bool:
+        shares_address = self.address == other.address or _EVERY_ADDRESS in (self.address, other.address)
+        return shares_address and (self.number, self.protocol) == (other.number, other.protocol)
+
+
+@dataclass(frozen=True)
 class Needs:
     requests: tuple[tuple[str, int], ...] = (("pods", 1000),)
     choices: tuple[NodeChoice, ...] = ()
     tolerations: tuple[tuple[str, str | None, str], ...] = ()  # Key, value and effect. An empty one matches any.
     friends: tuple[Company, ...] = ()
     foes: tuple[Company, ...] = ()
+    spreads: tuple[Spread, ...] = ()
+    ports: tuple[HostPort, ...] = ()
 
     @classmethod
     def from_api(cls, item: Json) -> Needs:
@@ -83,14 +124,29 @@ class Needs:
             ),
             friends=_companies(affinity.get("podAffinity", {}).get(_REQUIRED, ()), namespace),
             foes=_companies(affinity.get("podAntiAffinity", {}).get(_REQUIRED, ()), namespace),
+            spreads=tuple(
+                Spread.from_api(each, item["metadata"])
+                for each in spec.get("topologySpreadConstraints", ())
+                if each["whenUnsatisfiable"] == "DoNotSchedule" and each.get("labelSelector")
+            ),
+            ports=_host_ports(spec),
         )
+
+    def fits_in(self, free: Counter[str]) -> bool:
+        return all(amount <= free[resource] for resource, amount in self.requests)
+
+    def clashes_with(self, taken: Iterable[HostPort]) -> bool:
+        return any(ours.clashes_with(theirs) for theirs in taken for ours in self.ports)
+
+    def selects(self, node: Node) -> bool:
+        return all(choice.allows(node) for choice in self.choices)
 
     def allows(self, node: Node) -> bool:
         """By labels and taints alone."""
         barring = (taint for taint in node.taints if taint["effect"] != "PreferNoSchedule")
-        return all(choice.allows(node) for choice in self.choices) and all(map(self._tolerates, barring))
+        return self.selects(node) and all(map(self.tolerates, barring))
 
-    def _tolerates(self, taint: Json) -> bool:
+    def tolerates(self, taint: Json) -> bool:
         return any(
             key in ("", taint["key"]) and value in (None, taint.get("value", "")) and effect in ("", taint["effect"])
             for key, value, effect in self.tolerations
@@ -101,12 +157,31 @@ def _requests(spec: Json) -> Counter[str]:
     def of(part: Json) -> Counter[str]:
         return amounts(part.get("resources", {}).get("requests", {}))
 
-    first = spec.get("initContainers", ())
-    sidecars = [each for each in first if each.get("restartPolicy") == "Always"]
-    total = sum(map(of, [*spec["containers"], *sidecars]), Counter(pods=1000))
-    for part in (*first, spec):
-        total |= of(part)
-    return total + amounts(spec.get("overhead", {}))
+    # A sidecar runs on beside the init containers that come after it, and then beside the pod's containers.
+    sidecars: Counter[str] = Counter()
+    while_starting: Counter[str] = Counter()
+    for container in spec.get("initContainers", ()):
+        if _is_sidecar(container):
+            sidecars += of(container)
+        else:
+            while_starting |= sidecars + of(container)
+    while_running = sum(map(of, spec["containers"]), sidecars)
+    return (while_starting | while_running | of(spec)) + amounts(spec.get("overhead", {})) + Counter(pods=1000)
+
+
+def _is_sidecar(init_container: Json) -> bool:
+    return init_container.get("restartPolicy") == "Always"
+
+
+def _host_ports(spec: Json) -> tuple[HostPort, ...]:
+    """On the host's network, the server has made each port a host port."""
+    running = (*spec["containers"], *filter(_is_sidecar, spec.get("initContainers", ())))
+    return tuple(
+        HostPort(port["hostPort"], port.get("protocol", "TCP"), port.get("hostIP", _EVERY_ADDRESS))
+        for container in running
+        for port in container.get("ports", ())
+        if port.get("hostPort")
+    )
 
 
 def _companies(terms: Iterable[Json], namespace: str) -> tuple[Company, ...]:

@@ -18,6 +18,7 @@ T = TypeVar("T")
 
 # Where watches end as soon as they begin, this is the pace of the polling that results.
 _SHORTEST_WATCH_SECONDS = 1
+_POLL_SECONDS = 2
 
 
 class Inbox:
@@ -138,3 +139,22 @@ class Mirror(Generic[T]):
         else:
             self._objects.pop(item["metadata"]["uid"], None)
         self.on_change(parsed)
+
+
+class Poll(Generic[T]):
+    """As a Mirror, for a kind that cannot be watched. Its objects may have no UID, and its lists no version."""
+
+    def __init__(self, client: Client, ref: Ref, parse: Callable[[Json], T]) -> None:
+        self._client, self._ref, self._parse = client, ref, parse
+        self._refresh()
+
+    def __iter__(self) -> Iterator[T]:
+        return iter(self._objects)
+
+    def follow(self) -> None:
+        if time.monotonic() >= self._read_at + _POLL_SECONDS:
+            self._refresh()
+
+    def _refresh(self) -> None:
+        self._objects = list(map(self._parse, self._client.items(self._ref)))
+        self._read_at = time.monotonic()

@@ -5,12 +5,13 @@ from __future__ import annotations
 import contextlib
 import math
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 
 from .._drain.handover import take_back
 from .._errors import listing
+from .._kube.kubelets import Renewals
 from .._kube.nodes import NodesAndPods
 from .._kube.objects import Json, Node
 from .._kube.watch import Inbox
@@ -33,8 +34,11 @@ class Arrival:
         self._client, self._settings = marker.client, marker.settings
         self._report = report or Report()
 
-    def settle(self, verdicts: Mapping[str, Json], clues: Mapping[str, Json]) -> Json:
-        """Hold the nodes whose outcome says so, and return each other one as soon as it is well."""
+    def settle(self, verdicts: Mapping[str, Json], clues: Mapping[str, Json], leased: Collection[str]) -> Json:
+        """Hold the nodes whose outcome says so, and return each other one as soon as it is well.
+
+        Those that are `leased` must also show a sign of life that is newer than this call.
+        """
         self._marker.confirm_lock()
         judged = {name: Verdict.from_json(verdict) for name, verdict in verdicts.items()}
         self._remember([name for name, verdict in judged.items() if verdict.outcome is not Outcome.SUCCESS])
@@ -46,7 +50,8 @@ class Arrival:
         coming = {name: verdict for name, verdict in judged.items() if not (verdict.retired or verdict.outcome.holds)}
         for name in coming:
             self._marker.journal.note(name, RECOVERING)
-        late = self._return_when_well(coming, clues)
+        self._client.allow(self._settings.health_timeout)  # Even after a fault, which cuts other waits short.
+        late = self._return_when_well(coming, clues, [name for name in coming if name in leased])
         self._client.allow(self._settings.health_timeout)
         self._remember(list(late))
         for name, why in late.items():
@@ -94,12 +99,18 @@ class Arrival:
         self._note_return(node.name)
         return self._marker.returned(node, "")
 
-    def _return_when_well(self, verdicts: Mapping[str, Verdict], clues: Mapping[str, Json]) -> dict[str, str]:
+    def _return_when_well(
+        self, verdicts: Mapping[str, Verdict], clues: Mapping[str, Json], leased: Collection[str]
+    ) -> dict[str, str]:
         """Return the nodes that did not make it, each with the reason."""
         excused = RecordStore(self._client, self._settings.home).require().unchecked if verdicts else {}
         with contextlib.closing(Inbox()) as inbox:
+            renewals = Renewals(self._client, inbox, leased)
             view = NodesAndPods(self._client, inbox, verdicts)
-            watches = {name: _NodeWatch(view, name, excused.get(name, ()), **clues[name]) for name in verdicts}
+            watches = {
+                name: _NodeWatch(view, renewals if name in leased else None, name, excused.get(name, ()), **clues[name])
+                for name in verdicts
+            }
             while True:
                 complaints = {name: watch.complaints() for name, watch in watches.items()}
                 for name in complaints:
@@ -111,11 +122,11 @@ class Arrival:
                 self._progress.status = f"Waiting for {listing(watches)} to be Ready: {first}"
                 for mirror in view.mirrors(watches):
                     mirror.follow()
+                renewals.follow(name for name in leased if name in watches)
                 inbox.process(min(_TICK_SECONDS, self._client.time_left))
         within = f"It was not well within the health_timeout of {format_duration(self._settings.health_timeout)}"
         return {
-            name: f"{within}: {listing(complaints[name])}."
-            + f" If it was meant to go, choose the outcome {RETIRED}." * watch.is_away
+            name: " ".join([f"{within}: {listing(complaints[name])}.", *watch.advice()])
             for name, watch in watches.items()
         }
 
@@ -157,16 +168,26 @@ class Arrival:
 
 class _NodeWatch:
     def __init__(
-        self, view: NodesAndPods, name: str, excused: Sequence[str], portrait: Json, host_boot_id: str
+        self,
+        view: NodesAndPods,
+        renewals: Renewals | None,
+        name: str,
+        excused: Sequence[str],
+        portrait: Json,
+        host_boot_id: str,
     ) -> None:
         self._view, self._name, self._excused = view, name, excused
+        self._renewals = renewals
+        self._first_seen = view.node(name)
         self._before, self._host_boot_id = Portrait(**portrait), host_boot_id
         self._sound_since = math.inf
 
-    @property
-    def is_away(self) -> bool:
+    def advice(self) -> Iterator[str]:
         node = self._view.node(self._name)
-        return self._host_boot_id == health.ANY_NEW_BOOT or not (node and node.ready)
+        if node and not self._shows_life(node):
+            yield "The kubelet has probably stopped, or cannot start. Its log is on the host: journalctl -u kubelet."
+        if self._host_boot_id == health.ANY_NEW_BOOT or not (node and node.ready):
+            yield f"If it was meant to go, choose the outcome {RETIRED}."
 
     def complaints(self) -> list[str]:
         node, pods = self._view.node(self._name), self._view.pods(self._name)
@@ -177,4 +198,12 @@ class _NodeWatch:
         )
         self._sound_since = math.inf if found else min(self._sound_since, time.monotonic())
         is_early = time.monotonic() < self._sound_since + health.DOUBT_SECONDS
-        return found or (health.doubts(node, pods, self._before) if is_early else [])
+        if is_early and not found:
+            found = health.doubts(node, pods, self._before)
+        return found if self._shows_life(node) else [health.kubelet_complaint(node), *found]
+
+    def _shows_life(self, node: Node) -> bool:
+        """A boot ID from before the remediation's end proves nothing: a later task may have stopped the kubelet."""
+        if not self._renewals or self._renewals.has_renewed(self._name):
+            return True
+        return self._first_seen is not None and node.boot_id != self._first_seen.boot_id

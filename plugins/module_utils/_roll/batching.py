@@ -6,6 +6,7 @@ import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
+from typing import Callable
 
 from .._drain.budgets import needs_room
 from .._kube.objects import Node, Pod
@@ -47,11 +48,20 @@ def group_of(node: Node, estate: Estate, settings: Settings) -> str:
     return estate.group_of(node.name) if settings.terms.resizes else ""
 
 
-def put_in_order(nodes: Sequence[Node], troubled: Set[str], estate: Estate, settings: Settings) -> list[Node]:
+def put_in_order(
+    nodes: Sequence[Node], troubled: Set[str], late: Set[str], estate: Estate, settings: Settings
+) -> list[Node]:
+    """Those that are `late` go last in their pool, group or zone, and that goes after those that have none."""
     by_age = sorted(nodes, key=lambda node: node.created if settings.pacing.oldest_first else 0)
-    pools = _places([*settings.pools, *(pool_of(node, settings) for node in by_age)])
-    groups = _places([group_of(node, estate, settings) for node in by_age])
-    zones = _places([node.zone for node in by_age])
+
+    def places(value_of: Callable[[Node], str], named: Iterable[str] = ()) -> dict[str, int]:
+        delayed = {value_of(node) for node in by_age if node.name in late and not node.is_control_plane}
+        others = sorted(map(value_of, by_age), key=delayed.__contains__)
+        return {value: place for place, value in enumerate(dict.fromkeys([*named, *others]))}
+
+    pools = places(lambda node: pool_of(node, settings), named=settings.pools)
+    groups = places(lambda node: group_of(node, estate, settings))
+    zones = places(lambda node: node.zone)
 
     def rank(node: Node) -> tuple[int, ...]:
         urgency = phase_of(node) not in IN_FLIGHT, not is_out(node), node.name not in troubled
@@ -60,20 +70,16 @@ def put_in_order(nodes: Sequence[Node], troubled: Set[str], estate: Estate, sett
             return *urgency, 0, group
         return *urgency, 1, pools[pool_of(node, settings)], group, zones[node.zone] if settings.one_zone else 0
 
-    return sorted(by_age, key=rank)
-
-
-def _places(values: Sequence[str]) -> dict[str, int]:
-    return {value: place for place, value in enumerate(dict.fromkeys(values))}
+    return sorted(by_age, key=lambda node: (rank(node), node.name in late))
 
 
 class Cutter:
     def __init__(
-        self, snapshot: Snapshot, moving: Mapping[str, Sequence[Pod]], settings: Settings, room: int | None
+        self, snapshot: Snapshot, fit: Fit, moving: Mapping[str, Sequence[Pod]], settings: Settings, room: int | None
     ) -> None:
         """`room` is what max_unavailable leaves for this roll."""
         self._settings, self._room, self._estate = settings, room, snapshot.estate
-        self.fit = Fit(snapshot, moving)
+        self._fit = fit
         self._rooms = {budget.full_name: max(1, budget.allowed) for budget in snapshot.budgets}
         self._demands = {
             name: Counter(
@@ -82,7 +88,8 @@ class Cutter:
             for name, pods in moving.items()
         }
 
-    def cut(self, nodes: Sequence[Node], urgent: Set[str], headcounts: Mapping[str, Headcount]) -> Iterator[Batch]:
+    def cut(self, nodes: Sequence[Node], fixed: Set[str], headcounts: Mapping[str, Headcount]) -> Iterator[Batch]:
+        """Those that are `fixed` keep their place in the order."""
         settings = self._settings
         ramps = {pool: _ramp(settings.pool(pool).batch, count) for pool, count in headcounts.items()}
 
@@ -96,13 +103,13 @@ class Cutter:
                 yield from (Batch([name], 1) for name in names)
             else:
                 ramps[pool], preview = itertools.tee(ramps[pool])
-                batches = self._arrange(names, list(itertools.islice(preview, len(names))), urgent)
+                batches = self._arrange(names, list(itertools.islice(preview, len(names))), fixed)
                 ramps[pool] = itertools.islice(ramps[pool], len(batches), None)
                 yield from (replace(batch, stretch=stretch) for batch in batches)
 
-    def _arrange(self, names: list[str], limits: Sequence[int], urgent: Set[str]) -> list[Batch]:
+    def _arrange(self, names: list[str], limits: Sequence[int], fixed: Set[str]) -> list[Batch]:
         def reordered(batches: Iterable[Batch]) -> list[str]:
-            return spread([batch.nodes for batch in batches], self._demands, self._rooms, urgent)
+            return spread([batch.nodes for batch in batches], self._demands, self._rooms, fixed)
 
         # Rivals are parted first, since that may spare a batch from shrinking. One that shrinks moves all later cuts.
         order = reordered(self._fill(names, limits, shrinks=False))
@@ -136,7 +143,7 @@ class Cutter:
         fits, too_large = 1, len(names) + 1
         while too_large - fits > 1:
             size = min(2 * fits, len(names)) if too_large > len(names) else (fits + too_large) // 2
-            fits, too_large = (fits, size) if self.fit.is_too_large(names[:size]) else (size, too_large)
+            fits, too_large = (fits, size) if self._fit.is_too_large(names[:size]) else (size, too_large)
         return fits
 
 

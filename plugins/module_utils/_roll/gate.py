@@ -43,7 +43,8 @@ class Gate:
         """Before any eviction, so that a later run knows what the roll owes. An entry that exists is the older one."""
         debts, nodes = list(_appraise(self._client, leaving)), defaultdict(set)
         for pod in leaving:
-            nodes[pod.lineage].add(pod.node)
+            for lineage in _lineages(pod):
+                nodes[lineage].add(pod.node)
 
         def change(record: Record | None) -> Record | None:
             if not record:
@@ -120,13 +121,15 @@ class _View:
         self._nodes = Mirror(client, inbox, NODES, Node.from_api)
         namespaces = {*record.baseline["namespaces"], *(debt.lineage.namespace for debt in self._debts)}
         self._pods = mirror_pods(client, inbox, namespaces)
-        self._checks = [(check, Mirror(client, inbox, check.locate(client), check.judge)) for check in checks]
+        self._checks = [(check, check.observe(client, inbox)) for check in checks]
         self._workloads: dict[tuple[str, ...], Mirror[Workload]] = {}
 
     def follow(self) -> None:
         mirrors: list[Mirror[Any]] = [self._nodes, *self._pods, *self._workloads.values()]
-        for mirror in (*mirrors, *(mirror for _check, mirror in self._checks)):
+        for mirror in mirrors:
             mirror.follow()
+        for _check, verdicts in self._checks:
+            verdicts.follow()
 
     def on_setback(self, look: Callable[[], object]) -> None:
         """A flap may be over by the end of a burst of events, so each event that may be one is judged at once."""
@@ -134,7 +137,8 @@ class _View:
         for pods in self._pods:
             pods.on_change = lambda pod: None if pod and pod.serving else look()
         for _check, verdicts in self._checks:
-            verdicts.on_change = lambda verdict: None if verdict == ("",) else look()
+            if isinstance(verdicts, Mirror):
+                verdicts.on_change = lambda verdict: None if verdict == ("",) else look()
 
     def unchecked(self) -> list[Node]:
         return [node for node in self._nodes if node.name in self._record.unchecked]
@@ -150,7 +154,8 @@ class _View:
         by_node, by_lineage = defaultdict(list), defaultdict(list)
         for pod in pods:
             by_node[pod.node].append(pod)
-            by_lineage[pod.lineage].append(pod)
+            for lineage in _lineages(pod):
+                by_lineage[lineage].append(pod)
         found = list(health.cluster_complaints(list(self._nodes), pods, record.baseline, record.newest_node))
         for node in self.unchecked():
             if not node.cordoned and not node.is_being_removed and node.name not in record.baseline["nodes"]:
@@ -178,12 +183,24 @@ def mirror_pods(client: Client, inbox: Inbox, namespaces: Collection[str]) -> li
     return [Mirror(client, inbox, PODS.where(namespace), Pod.from_api) for namespace in scopes]
 
 
-def _appraise(client: Client, leaving: Iterable[Pod]) -> Iterator[Debt]:
+def _lineages(pod: Pod) -> set[Lineage]:
+    return {each for each in (pod.lineage, pod.parent) if each}
+
+
+def _appraise(client: Client, leaving: Iterable[Pod]) -> list[Debt]:
+    owed = [pod for pod in leaving if pod.serving and not pod.runs_to_completion and not pod.is_daemon]
+    debts = list(_count_available(client, (pod.lineage for pod in owed if pod.lineage)))
+    # A ReplicaSet that was orphaned or adopted may be named after a Deployment that has gone.
+    found = {debt.lineage for debt in debts}
+    misnamed = (pod.parent for pod in owed if pod.parent and pod.parent != pod.lineage and pod.lineage not in found)
+    return [*debts, *_count_available(client, misnamed)]
+
+
+def _count_available(client: Client, lineages: Iterable[Lineage]) -> Iterator[Debt]:
     """One list serves all the workloads of a kind in a namespace."""
     groups: dict[tuple[str, ...], dict[Lineage, None]] = defaultdict(dict)
-    for pod in leaving:
-        if pod.serving and pod.lineage and not pod.runs_to_completion and not pod.is_daemon:
-            groups[pod.lineage[:3]][pod.lineage] = None
+    for lineage in lineages:
+        groups[lineage[:3]][lineage] = None
     for first, *others in groups.values():
         if kind := REPLICATED.get(first[:2]):
             workloads = (_parse_workload(first, item) for item in client.items(kind.where(first.namespace)))

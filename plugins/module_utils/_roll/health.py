@@ -80,6 +80,12 @@ def boot_complaints(node: Node, before: Portrait, host_boot_id: str) -> list[str
     return [f"the host of node {node.name} {why}, and the Node does not show a new boot ID"] if is_stale else []
 
 
+def kubelet_complaint(node: Node) -> str:
+    """For a node that has shown no sign of life since its remediation ended."""
+    misleading = ", though its Node still says Ready" if node.ready else ""
+    return f"the kubelet of node {node.name} has not renewed its Lease since the remediation ended{misleading}"
+
+
 def doubts(node: Node, pods: Iterable[Pod], before: Portrait) -> list[str]:
     """Signs that the cluster has yet to catch up with the node. They may have an innocent cause, and so do not last."""
     now = {_ailment(pod): _incarnation(pod) for pod in pods if pod.is_daemon}

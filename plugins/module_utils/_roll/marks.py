@@ -16,6 +16,10 @@ from .outcomes import Outcome
 MARK = "noderoll/state"
 FIELD_MANAGER = "noderoll-roll"
 WAITING_TAINT = {"key": "noderoll/waiting", "effect": "PreferNoSchedule"}
+# Some pods tolerate the cordon. The scheduler marks a node down by its count of such taints, as a share of the highest
+# count. With fewer than four, the emptiness of a drained node could outweigh them beside a busy node that waits.
+OUT_TAINTS = tuple({"key": f"noderoll/out-{number}", "effect": "PreferNoSchedule"} for number in range(1, 5))
+_TAINT_KEYS = {taint["key"] for taint in (WAITING_TAINT, *OUT_TAINTS)}
 # Each is set to "true" while the node is out. One that has joined gets only the annotations.
 SHIELDS = {
     "labels": ("node.kubernetes.io/exclude-from-external-load-balancers",),
@@ -108,7 +112,7 @@ def unmarked(node: Node) -> Node:
     return replace(
         node,
         cordoned=node.cordoned and not has_our_cordon(node),
-        taints=tuple(taint for taint in node.taints if taint["key"] != WAITING_TAINT["key"]),
+        taints=tuple(taint for taint in node.taints if taint["key"] not in _TAINT_KEYS),
         labels=restored["labels"],
         annotations=restored["annotations"],
     )
@@ -118,7 +122,11 @@ def marked(node: Node, mark: Mark, waiting_nodes: str) -> Node:
     node = unmarked(node)
     waits = mark.phase in (Phase.WAITING, Phase.LEAVING)
     cordon = (mark.phase in _CORDONED or (waits and waiting_nodes == "cordon")) and not node.cordoned
-    taints = (*node.taints, WAITING_TAINT) if waits and waiting_nodes == "taint" else node.taints
+    taints = node.taints
+    if mark.phase in _CORDONED:
+        taints += OUT_TAINTS
+    elif waits and waiting_nodes == "taint":
+        taints += (WAITING_TAINT,)
     sections = {section: dict(getattr(node, section)) for section in SHIELDS}
     earlier = {}
     if mark.phase not in (Phase.WAITING, Phase.RETURNING):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Collection, Iterator, Sequence
 
 from .._drain.findings import Finding
@@ -13,32 +14,32 @@ from .._kube.resources import (
     CLAIMS,
     CONFIG_MAPS,
     DAEMON_SETS,
+    EVENTS,
+    JOBS,
     LEASES,
+    NODE_LEASES,
     NODES,
     PODS,
     REPLICATED,
     VOLUMES,
     Ref,
 )
+from .checks import Source
 from .settings import Settings
+
+# A roll that lacks one of these goes on, and says what it has to do without.
+OPTIONAL = {NODE_LEASES: "list watch", JOBS: "list", EVENTS: "create"}
+
+
+def has_optional(client: Client, ref: Ref) -> bool:
+    return all(_may(client, verb, ref) for verb in OPTIONAL[ref].split())
 
 
 def missing_permissions(
-    client: Client, settings: Settings, checks: Sequence[Ref], namespaces: Collection[str]
+    client: Client, settings: Settings, checks: Sequence[Source], namespaces: Collection[str]
 ) -> list[Finding]:
     """`namespaces` are those from which pods will be evicted."""
-
-    def may(verb: str, ref: Ref) -> bool:
-        attributes = {
-            "verb": verb,
-            "group": ref.group,
-            "resource": ref.plural,
-            "subresource": ref.subresource,
-            "namespace": ref.namespace,
-            "name": ref.name,
-        }
-        return bool(client.review(ACCESS_REVIEWS, {"spec": {"resourceAttributes": attributes}})["status"]["allowed"])
-
+    may = functools.partial(_may, client)
     if may("*", Ref("apis/*/*", "*")):
         return []
     lacking = [
@@ -51,14 +52,26 @@ def missing_permissions(
     return [Finding("", "", "permission", _describe(ref, verbs)) for ref, verbs in lacking if verbs]
 
 
-def _needed(settings: Settings, checks: Sequence[Ref]) -> Iterator[tuple[Ref, str]]:
+def _may(client: Client, verb: str, ref: Ref) -> bool:
+    attributes = {
+        "verb": verb,
+        "group": ref.group,
+        "resource": ref.plural,
+        "subresource": ref.subresource,
+        "namespace": ref.namespace,
+        "name": ref.name,
+    }
+    return bool(client.review(ACCESS_REVIEWS, {"spec": {"resourceAttributes": attributes}})["status"]["allowed"])
+
+
+def _needed(settings: Settings, checks: Sequence[Source]) -> Iterator[tuple[Ref, str]]:
     yield NODES, "get list watch patch" + " delete" * settings.terms.resizes
     yield PODS, "list watch"
     yield DAEMON_SETS, "get list"
     yield CLAIMS, "get list" if settings.drain.handover else "get"
     yield VOLUMES, "list"
     yield from ((ref, "get list watch") for ref in REPLICATED.values())
-    yield from ((ref, "list watch") for ref in checks)
+    yield from ((source.ref, source.verbs) for source in checks)
     if not settings.drain.disable_eviction:
         yield BUDGETS, "list watch"
     if settings.drain.wait_for_volumes:

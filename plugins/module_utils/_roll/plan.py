@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
 
 from .._drain.findings import Finding
 from .._errors import InputError, counted, listing
 from .._kube.objects import Json, Node
+from .._kube.resources import NODE_LEASES
 from .batching import Batch, Cutter, put_in_order
 from .estate import Estate, GroupPlan, covers
 from .fit import Fit
-from .forecast import Forecast, forecast
+from .forecast import RETURNING, Forecast, forecast, judge_returns
 from .health import ailments, take_baseline
 from .marks import DOOMED, UNSAFE, is_marked, is_out, phase_of
 from .record import Record
@@ -59,8 +60,10 @@ class Plan:
     workers: list[str]  # The nodes of the whole cluster that take ordinary pods.
     newest_node: int
     groups: dict[str, GroupPlan]  # Those that the roll resizes or protects.
-    cautions: list[str]  # About them.
+    cautions: list[str]  # Of what the roll has to do without.
+    leased: list[str]  # The nodes whose kubelet must show a sign of life after the remediation.
     doomed: list[str]  # An earlier run began to retire these.
+    failing_checks: list[str] | None = None  # What health_checks find now, unless they were not evaluated.
 
     @classmethod
     def from_json(cls, fields: Json) -> Plan:
@@ -88,6 +91,9 @@ class Plan:
 def make_plan(snapshot: Snapshot, sight: Sight, settings: Settings, past: Record | None) -> Plan:
     nodes, lock, roster = snapshot.nodes, str(settings.home), Roster(snapshot, sight, settings, past)
     forecasts = {node.name: forecast(node.name, snapshot, settings) for node in roster.to_roll}
+    fit = Fit(snapshot, {name: each.moving for name, each in forecasts.items()})
+    for each in forecasts.values():
+        judge_returns(each, fit, snapshot, settings)
     done_hosts = [*(past.bastions if past else ()), *sight.idle]
     bastions = [] if settings.is_rehearsal else [host for host in sight.bastions if host not in done_hosts]
     blockers = [
@@ -98,17 +104,18 @@ def make_plan(snapshot: Snapshot, sight: Sight, settings: Settings, past: Record
     obstructed = {each.node for each in blockers}
     blocked = [name for name in forecasts if name in obstructed and settings.on_blocked == "skip"]
     unblocked = [node for node in roster.to_roll if node.name not in blocked]
-    todo = put_in_order(unblocked, roster.troubled, snapshot.estate, settings)
+    late = set() if settings.pacing.oldest_first else {name for name, each in forecasts.items() if each.goes_last}
+    todo = put_in_order(unblocked, roster.troubled, late, snapshot.estate, settings)
     moving = {node.name: forecasts[node.name].moving for node in todo}
 
     headcounts = roster.headcounts()
     size = max(sum(each.size for each in headcounts.values()), roster.count_done() + len(todo))
     others_out = sum(is_unavailable(node) for node in nodes if node.name not in moving)
     cap = settings.most_unavailable(size)
-    cutter = Cutter(snapshot, moving, settings, cap - others_out if cap else None)
+    cutter = Cutter(snapshot, fit, moving, settings, cap - others_out if cap else None)
     most = settings.pacing.most_nodes(size) or len(todo)
     urgent = roster.troubled | {node.name for node in todo if is_out(node)}
-    batches = list(cutter.cut(todo[:most], urgent, headcounts))
+    batches = list(cutter.cut(todo[:most], urgent | late, headcounts))
 
     out = [node for node in nodes if is_out(node) and is_marked(node, lock) and node.name not in moving]
     left_out = [node.name for node in out if phase_of(node) not in DOOMED]
@@ -134,7 +141,7 @@ def make_plan(snapshot: Snapshot, sight: Sight, settings: Settings, past: Record
         blocked=blocked,
         warnings=[
             *_quorum_warnings(todo, nodes, settings),
-            *_pod_warnings(batches, forecasts, cutter.fit, snapshot.estate, settings),
+            *_pod_warnings(batches, forecasts, fit, snapshot.estate, settings),
         ],
         baseline=(baseline := take_baseline(nodes, snapshot.pods, settings.accept_damage)),
         broken=[
@@ -153,7 +160,8 @@ def make_plan(snapshot: Snapshot, sight: Sight, settings: Settings, past: Record
         workers=[node.name for node in nodes if takes_ordinary_pods(node) and node.name not in left_out],
         newest_node=int(max((node.created for node in nodes), default=0)),
         groups=snapshot.estate.plans([node.name for node in todo]),
-        cautions=list(snapshot.estate.warnings),
+        cautions=[*snapshot.estate.warnings, *_lease_cautions(todo, snapshot.leased, settings)],
+        leased=[node.name for node in todo if node.name in (snapshot.leased or ())],
         doomed=[node.name for node in out if node.name not in left_out],
     )
 
@@ -164,6 +172,16 @@ def _host_blockers(nodes: Sequence[Node], sight: Sight, roster: Roster) -> list[
     if len(ours) == 1:  # Several are containers on one kernel, as under kind.
         causes[ours[0]] = CONTROLLER, IS_THE_CONTROLLER
     return [Finding(name, "", reason, message) for name, (reason, message) in causes.items()]
+
+
+def _lease_cautions(todo: Sequence[Node], leased: Set[str] | None, settings: Settings) -> list[str]:
+    unleased = [node.name for node in todo if node.name not in (leased or ())]
+    if not unleased or not settings.works_on_nodes:
+        return []
+    risk = "The roll cannot tell whether a kubelet has died in the remediation, and trusts the Node's Ready condition"
+    if leased is None:
+        return [f"{risk}: the account may not list and watch leases in {NODE_LEASES.namespace}. Grant that in a Role."]
+    return [f"{risk}, for these nodes, which have no Lease in {NODE_LEASES.namespace}: {listing(unleased)}."]
 
 
 def _quorum_warnings(todo: Sequence[Node], nodes: Sequence[Node], settings: Settings) -> list[Finding]:
@@ -182,11 +200,12 @@ def _pod_warnings(
 ) -> Iterator[Finding]:
     for batch in batches:
         known = [finding for name in batch.nodes for finding in forecasts[name].warnings]
-        tied = {finding.pod for finding in known if finding.reason == "local_volume"}
+        explained = {finding.pod for finding in known if finding.reason == "local_volume"}
+        explained |= {each.pod for name in batch.nodes for each in forecasts[name].blockers if each.reason == RETURNING}
         message = "will fit on no other node, by an estimate, and so will be down until its batch is back"
         yield from known
         stranded = () if covers(estate.surge_of(batch.nodes[0]), batch.nodes, settings) else fit.stranded(batch.nodes)
-        yield from (Finding.on(pod, "no_fit", message) for pod in stranded if pod.full_name not in tied)
+        yield from (Finding.on(pod, "no_fit", message) for pod in stranded if pod.full_name not in explained)
 
 
 def too_many_at_once(batch: Collection[str], workers: Collection[str], way_out: str) -> str:

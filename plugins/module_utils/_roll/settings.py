@@ -124,6 +124,7 @@ class Settings:
     lock_duration: float
     api_become: bool
     is_rehearsal: bool
+    works_on_nodes: bool  # By tasks or exec. A replacement alone does not.
 
     @property
     def means_all_at_once(self) -> bool:
@@ -223,6 +224,7 @@ def parse_settings(given: Mapping[str, Any]) -> Settings:
         ),
         api_become=read("api_become", parse_bool),
         is_rehearsal=is_rehearsal,
+        works_on_nodes="exec" in given or any(item != REPLACE for item in remediation),
     )
     senseless = {
         f"remediation: {REPLACE} ends the machine, so it must come last.": REPLACE in remediation[:-1],

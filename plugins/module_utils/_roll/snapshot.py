@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from .._kube.jobs import Job
 from .._kube.objects import Budget, Claim, Lineage, Node, Pod, Workload
 from .._kube.scheduling import Needs, Volume
 from .._kube.selectors import Selector
@@ -24,6 +25,8 @@ class Snapshot:
     missing_daemon_sets: Set[tuple[str, str]] = frozenset()
     volumes: Mapping[tuple[str, str], Volume] = field(default_factory=dict)  # By their claim's namespace and name.
     claims: Mapping[tuple[str, str], Claim] = field(default_factory=dict)
+    jobs: Mapping[str, Job] | None = field(default_factory=dict)  # By UID. None if the account may not list them.
+    leased: Set[str] | None = frozenset()  # The nodes that have a Lease. None if the account may not watch those.
     estate: Estate = field(default_factory=Estate)
 
     def pods_on(self, node: str) -> Sequence[Pod]:
@@ -34,6 +37,12 @@ class Snapshot:
 
     def budgets_of(self, pod: Pod) -> Sequence[Budget]:
         return self._budgets_by_pod.get(pod.uid, ())
+
+    def needs_of(self, pod: Pod) -> Needs:
+        return self.needs.get(pod.uid) or Needs()
+
+    def workload_of(self, pod: Pod) -> Workload | None:
+        return self.workloads.get(pod.lineage) if pod.lineage else None
 
     def volumes_of(self, pod: Pod) -> list[Volume]:
         return [self.volumes[pod.namespace, name] for name in pod.claims if (pod.namespace, name) in self.volumes]

@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
+from collections.abc import Sequence
+from dataclasses import asdict, replace
 
 from .._cloud import Cloud
+from .._drain.families import read_workload
 from .._drain.findings import failure_message
 from .._drain.verdicts import daemon_set_of
 from .._errors import NoderollError, reading
 from .._kube.client import Client
 from .._kube.errors import ApiError
-from .._kube.objects import Budget, Claim, Json, Node, Pod, Workload
-from .._kube.resources import BUDGETS, CLAIMS, DAEMON_SETS, NODES, PODS, REPLICATED, VOLUMES
+from .._kube.jobs import Job
+from .._kube.kubelets import nodes_with_a_lease
+from .._kube.objects import Budget, Claim, Json, Lineage, Node, Pod, Workload
+from .._kube.resources import BUDGETS, CLAIMS, DAEMON_SETS, JOBS, NODE_LEASES, NODES, PODS, REPLICATED, VOLUMES
 from .._kube.scheduling import Needs, Volume
+from .checks import Source
 from .estate import survey_estate
 from .lock import Lock
 from .marks import is_marked, mark_of
 from .matching import Host
-from .permissions import missing_permissions
+from .permissions import has_optional, missing_permissions
 from .plan import make_plan
 from .record import Record, RecordStore
 from .roster import Sight, reason_to_pass_over
@@ -44,12 +49,15 @@ class Survey:
         }
 
     def plan(self, sight: Json, past: Json | None) -> Json:
-        checks = [check.locate(self._client) for check in self._settings.health_checks]
+        sources = [check.locate(self._client) for check in self._settings.health_checks]
         seen = Sight(**{**sight, "hosts": [Host(**host) for host in sight["hosts"]]})
         plan = make_plan(self._snapshot(), seen, self._settings, Record(**past) if past else None)
         if plan.todo:
             namespaces = {pod.partition("/")[0] for pods in plan.pods.values() for pod in pods}
-            plan.blockers.extend(missing_permissions(self._client, self._settings, checks, namespaces))
+            missing = missing_permissions(self._client, self._settings, sources, namespaces)
+            plan.blockers.extend(missing)
+            if sources and not missing:
+                plan = replace(plan, failing_checks=self._evaluate(sources))
         return {"plan": asdict(plan)}
 
     def explain_refusal(self, error: ApiError) -> NoderollError:
@@ -66,6 +74,12 @@ class Survey:
             "phases": {name: phase for name, phase in phases.items() if phase},
             "marked": [node.name for node in nodes if is_marked(node, str(self._settings.home))],
         }
+
+    def _evaluate(self, sources: Sequence[Source]) -> list[str]:
+        failing = []
+        for check, source in zip(self._settings.health_checks, sources):
+            failing += check.complaints([check.judge(item) for item in self._client.items(source.ref)])
+        return failing
 
     def _phase(self, node: Node, is_selected: bool) -> str:
         mark, settings = mark_of(node), self._settings
@@ -85,11 +99,6 @@ class Survey:
             pods.append(pod := Pod.from_api(item))
             asked = Needs.from_api(item)
             needs[pod.uid] = shared.setdefault(asked, asked)
-        workloads = (
-            Workload.from_api({**item, "apiVersion": "apps/v1", "kind": kind})
-            for kind in ("Deployment", "StatefulSet")
-            for item in client.items(REPLICATED["apps/v1", kind])
-        )
         daemon_sets = {(item["metadata"]["namespace"], item["metadata"]["name"]) for item in client.items(DAEMON_SETS)}
         has_claims = any(pod.claims for pod in pods)
         volumes = map(Volume.from_api, client.items(VOLUMES) if has_claims else ())
@@ -101,13 +110,41 @@ class Survey:
             selected,
             estate=survey_estate(self._cloud, nodes, {*selected, *marked}, self._settings),
             pods=pods,
+            leased=self._leased(),
             needs=needs,
             budgets=[] if options.disable_eviction else list(map(Budget.from_api, client.items(BUDGETS))),
-            workloads={workload.lineage: workload for workload in workloads},
+            workloads=self._workloads(pods),
+            jobs=self._jobs(pods),
             missing_daemon_sets=set(filter(None, map(daemon_set_of, pods))) - daemon_sets,
             volumes={(volume.namespace, volume.claim): volume for volume in volumes},
             claims={(item["metadata"]["namespace"], item["metadata"]["name"]): Claim.from_api(item) for item in claims},
         )
+
+    def _workloads(self, pods: Sequence[Pod]) -> dict[Lineage, Workload]:
+        listed = (
+            Workload.from_api({**item, "apiVersion": "apps/v1", "kind": kind})
+            for kind in ("Deployment", "StatefulSet")
+            for item in self._client.items(REPLICATED["apps/v1", kind])
+        )
+        workloads = {workload.lineage: workload for workload in listed}
+        if self._settings.drain.handover:  # Only this needs to know who has adopted a ReplicaSet.
+            unknown = {pod.lineage: pod for pod in pods if pod.lineage and pod.lineage not in workloads}
+            for lineage, pod in unknown.items():
+                if workload := read_workload(self._client, pod):
+                    workloads[lineage] = workload
+        return workloads
+
+    def _jobs(self, pods: Sequence[Pod]) -> dict[str, Job] | None:
+        if not any(pod.is_of_a_job and not pod.finished for pod in pods):
+            return {}
+        if not has_optional(self._client, JOBS):
+            return None
+        return {item["metadata"]["uid"]: Job.from_api(item) for item in self._client.items(JOBS)}
+
+    def _leased(self) -> set[str] | None:
+        if not self._settings.works_on_nodes:
+            return set()
+        return nodes_with_a_lease(self._client) if has_optional(self._client, NODE_LEASES) else None
 
     def _nodes(self) -> tuple[list[Node], set[str]]:
         nodes, selected = [], set()

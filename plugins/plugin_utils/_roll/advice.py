@@ -62,6 +62,12 @@ def same_command(run: Run, limit: str | None = None, **changes: Any) -> str:
     return _command(run, limit, changes, _SWITCHES)
 
 
+def refused_command(run: Run, **changes: Any) -> str:
+    """For a run that did not begin, and so still needs what is given to one run only."""
+    unspent = {name: run.given[name] for name in _ONCE_ONLY if name in run.given}
+    return same_command(run, **unspent, **changes)
+
+
 def unchecked_command(run: Run) -> str:
     if run.awx_job:
         return _launch("this job with the type Run", [])

@@ -61,7 +61,9 @@ def _settle(stage: Stage, run: Run, verdicts: dict[str, Verdict]) -> Report:
         name: {"portrait": portraits[name], "host_boot_id": host_boot_id(stage, run, host_of[name])}
         for name in verdicts
     }
-    reply = ask(stage, run, "settle", verdicts={name: asdict(each) for name, each in verdicts.items()}, clues=clues)
+    judged = {name: asdict(each) for name, each in verdicts.items()}
+    leased = [name for name in verdicts if name in run.plan.leased]
+    reply = ask(stage, run, "settle", verdicts=judged, clues=clues, leased=leased)
     report = take_report(stage, run, reply)
     if report.unwell:
         run.tally.stop(f"{listing(report.unwell)} did not come back well.")

@@ -3,23 +3,24 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from ansible import context
 
-from ...module_utils._drain.findings import grouped
+from ...module_utils._drain.findings import Finding, grouped
 from ...module_utils._errors import counted, listing
 from ...module_utils._roll.batching import Batch
-from ...module_utils._roll.departure import how_to_override
 from ...module_utils._roll.estate import GROUP
 from ...module_utils._roll.plan import CONTROLLER, Plan
 from ...module_utils._roll.record import pause_command
-from .advice import flag
+from ...module_utils._roll.variables import DEFAULTS
+from .advice import flag, refused_command
 from .narration import describe_exams, describe_passed_over
 from .scratch import Exam, Run
 
 _MOST_BATCHES = 20
 _MOST_CAUSES = 50
+_MOST_NODES = 5
 _NOT_TO_TRY = (CONTROLLER, GROUP)
 _DRAIN_RISKS = ("force", "delete_emptydir_data", "disable_eviction", "allow_unreachable")
 
@@ -96,6 +97,11 @@ def _findings(run: Run, plan: Plan, is_resumed: bool) -> Iterator[str]:
         is_excused = not is_resumed or run.settings.accept_damage
         yield f"{'Broken before the roll, which will not block it' if is_excused else 'Broken now'}:"
         yield from (f"- {each}" for each in plan.broken[:_MOST_CAUSES])
+    if plan.failing_checks:
+        yield "These health_checks fail now, and no node goes until they pass:"
+        yield from (f"- {each}" for each in plan.failing_checks[:_MOST_CAUSES])
+    elif plan.failing_checks is not None:
+        yield "All health_checks pass now."
     yield from (f"Warning: {line}." for line in grouped(plan.warnings, _MOST_CAUSES))
     if run.settings.on_blocked != "stop" or run.closes_each_batch:  # Otherwise the refusal lists them.
         yield from (f"Blocker: {line}." for line in grouped(plan.blockers, _MOST_CAUSES))
@@ -109,12 +115,22 @@ def refusal_for_blockers(run: Run, nodes: Collection[str]) -> str:
     blockers = [each for each in run.plan.blockers if each.node in wanted and (not tries or each.reason in _NOT_TO_TRY)]
     if not blockers:
         return ""
-    blocked = listing(dict.fromkeys(each.node for each in blockers if each.node and each.node not in run.plan.bastions))
-    others = f"\nOr set {blocked} aside with {flag(run, 'on_blocked', 'skip')}"
-    if all(each.reason not in _NOT_TO_TRY for each in blockers):
-        others += f", or try with {flag(run, 'on_blocked', 'try')}"
-    lines = "\n- ".join(["The plan has blockers:", *grouped(blockers, _MOST_CAUSES)])
-    return lines + how_to_override(blockers) + others * bool(blocked)
+    causes = (f"- {line}" for line in grouped(blockers, _MOST_CAUSES))
+    return "\n".join(["The plan has blockers:", *causes, *_ways_past(run, blockers)])
+
+
+def _ways_past(run: Run, blockers: Sequence[Finding]) -> Iterator[str]:
+    nodes = dict.fromkeys(each.node for each in blockers if each.node and each.node not in run.plan.bastions)
+    if nodes:
+        skip = f"To set {listing(nodes, _MOST_NODES)} aside, add {flag(run, 'on_blocked', 'skip')}"
+        # What an option overrides, the drain would refuse again.
+        is_worth_a_try = all(each.reason not in _NOT_TO_TRY and not each.option for each in blockers)
+        yield f"{skip}, or try anyway with {flag(run, 'on_blocked', 'try')}" if is_worth_a_try else skip
+    options = dict.fromkeys(each.option for each in blockers if each.option)
+    if others := [option for option in options if option not in DEFAULTS]:
+        yield f"Set {listing(others)} in drain_options."
+    if settings := [option for option in options if option in DEFAULTS]:
+        yield f"To accept the loss, run: {refused_command(run, **dict.fromkeys(settings, True))}"
 
 
 def plan_warnings(run: Run, plan: Plan) -> list[str]:

@@ -175,7 +175,7 @@ argument_specs:
       rolling_node_update_delete_emptydir_data:
         type: raw
         default: false
-        description: Evict pods that have emptyDir volumes, whose data is then lost.
+        description: Evict pods that have emptyDir volumes on the node's disk, whose data is then lost.
       rolling_node_update_force:
         type: raw
         default: false

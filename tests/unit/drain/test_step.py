@@ -36,7 +36,7 @@ def pods_with(**fields):
     pods_with(
         controller=st.sampled_from([None, REPLICA_SET, DAEMON_SET]),
         critical=st.booleans(),
-        has_empty_dir=st.booleans(),
+        has_emptydir_data=st.booleans(),
         deletion_due=st.sampled_from([None, 0, 2 * NOW]),
     )
 )
@@ -45,7 +45,7 @@ def test_each_pod_blocks_or_is_skipped_and_only_the_harmless_are_evicted(pods):
 
     assert {each.pod for each in made.blockers + made.skipped} == {each.full_name for each in pods if each.node != "c"}
     assert all(
-        each.controller == REPLICA_SET and not each.has_empty_dir and not each.terminating for each in made.evict
+        each.controller == REPLICA_SET and not each.has_emptydir_data and not each.terminating for each in made.evict
     )
 
 
@@ -94,7 +94,7 @@ def test_keep_one_leaves_a_workload_with_a_budget_to_its_budget():
         ({"ephemeral_claims": ("data",)}, "", {"claims": {("ns", "data"): Claim("data", "pv", shareable=False)}}, None),
         ({}, "maxSurge 0", {}, "maxSurge 0"),
         ({"has_inline_disk": True}, "", {}, "single writer"),
-        ({"ignores_cordon": True}, "", {}, "ignore the cordon"),
+        ({"tolerates_cordon": True}, "", {}, "ignore the cordon"),
         ({}, "", {"budgets": {"ns": [budget(forbids_all=True)]}}, "forbids every eviction"),
     ],
 )

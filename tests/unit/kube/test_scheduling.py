@@ -1,7 +1,7 @@
 import pytest
 
 from ansible_collections.noderoll.core.plugins.module_utils._kube.objects import Node
-from ansible_collections.noderoll.core.plugins.module_utils._kube.scheduling import Needs
+from ansible_collections.noderoll.core.plugins.module_utils._kube.scheduling import HostPort, Needs, Spread
 
 NODE = Node("a", labels={"disk": "ssd"}, taints=({"key": "gpu", "value": "big", "effect": "NoSchedule"},))
 ANY = {"tolerations": [{"operator": "Exists"}]}
@@ -47,3 +47,26 @@ def test_requests_add_up_as_the_scheduler_adds_them():
     )
 
     assert dict(asked.requests) == {"cpu": 1301, "memory": 2_000_000, "pods": 1000}
+
+
+@pytest.mark.parametrize(
+    ("port", "clashes"),
+    [
+        ({"hostPort": 53}, True),
+        ({"hostPort": 53, "hostIP": "10.0.0.1"}, True),
+        ({"hostPort": 53, "hostIP": "10.0.0.2"}, False),
+        ({"hostPort": 53, "protocol": "UDP"}, False),
+        ({"containerPort": 53}, False),
+    ],
+)
+def test_which_host_ports_clash(port, clashes):
+    assert needs(containers=[{"ports": [port]}]).clashes_with([HostPort(53, "TCP", "10.0.0.1")]) == clashes
+
+
+def test_match_label_keys_spread_each_version_by_itself():
+    constraint = {"labelSelector": {"matchLabels": {"app": "web"}}, "matchLabelKeys": ["version", "absent"]}
+    metadata = {"namespace": "ns", "labels": {"app": "web", "version": "2"}}
+
+    spread = Spread.from_api({**constraint, "topologyKey": "zone", "maxSkew": 1}, metadata)
+
+    assert str(spread.company.selector) == "app in (web),version in (2)"

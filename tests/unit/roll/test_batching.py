@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from dataclasses import replace
 
+import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
@@ -25,15 +26,14 @@ def node(number, cpus=1000, **labels):
 
 
 def plan(nodes, apps, **settings):
-    """Each app is (the nodes of its pods, the room in its budget or None, its needs)."""
+    """Each app is (the nodes of its pods, the room in its budget or None, its needs, perhaps pod fields)."""
     pods, needs, budgets = [], {}, []
-    for number, (homes, room, asked) in enumerate(apps):
+    for number, (homes, room, asked, *fields) in enumerate(apps):
         app = f"app{number}"
         for home in homes:
             uid = f"{app}-{len(pods)}"
-            pods.append(
-                Pod(uid, "ns", uid, home, labels={"app": app}, controller=Owner("apps/v1", "StatefulSet", app, app))
-            )
+            pod = Pod(uid, "ns", uid, home, labels={"app": app}, controller=Owner("apps/v1", "StatefulSet", app, app))
+            pods.append(replace(pod, **dict(*fields)))
             needs[uid] = asked
         if room is not None:
             count = len(homes)
@@ -173,3 +173,53 @@ def test_rivals_stay_apart_when_an_earlier_batch_shrinks():
 
     assert made.batches[0].nodes == ["n0"]
     assert not any({"n3", "n4"} <= set(each.nodes) for each in made.batches)
+
+
+FRAGILE = {"annotations": {"karpenter.sh/do-not-disrupt": "true"}}
+
+
+@pytest.mark.parametrize(
+    ("settings", "order"),
+    [
+        ({}, "n1 n2 n3 n0"),
+        ({"one_zone": True}, "n2 n3 n1 n0"),
+        ({"pool_label": ZONE}, "n2 n3 n1 n0"),
+        ({"pool_label": ZONE, "pools": "x"}, "n1 n0 n2 n3"),
+        ({"oldest_first": True}, "n0 n1 n2 n3"),
+    ],
+)
+def test_a_node_with_work_at_risk_goes_last_where_the_order_is_free(settings, order):
+    nodes = [node(number, **{ZONE: zone}) for number, zone in enumerate("xxyy")]
+
+    assert plan(nodes, [(["n0"], None, Needs(), FRAGILE)], **settings).todo == order.split()
+
+
+def test_rivals_for_a_budget_do_not_bring_work_at_risk_forward():
+    nodes = [node(number) for number in range(4)]
+
+    assert plan(nodes, [(["n0", "n1"], 1, Needs(), FRAGILE)], batch=2).todo == ["n2", "n3", "n0", "n1"]
+
+
+TOLERATES_THE_CORDON = (("", None, "NoSchedule"),)
+CUSTOM = Owner("example.com/v1", "Thing", "it", "it")
+
+
+@pytest.mark.parametrize(
+    ("fields", "other_node", "blocks"),
+    [
+        ({"tolerates_cordon": True}, {}, False),
+        ({"tolerates_cordon": True}, {"cordoned": True}, False),
+        ({"tolerates_cordon": True}, {"ready_status": "False"}, True),
+        ({"tolerates_cordon": True, "controller": CUSTOM}, {"allocatable": {}}, True),
+        ({"tolerates_cordon": True, "runs_to_completion": True}, {"allocatable": {}}, False),
+        ({}, {"allocatable": {}}, False),
+        ({"pinned": True}, {}, True),
+        ({"pinned": True, "controller": CUSTOM}, {}, False),
+    ],
+)
+def test_which_pods_would_come_back_for_ever(fields, other_node, blocks):
+    needs = Needs(tolerations=TOLERATES_THE_CORDON)
+
+    made = plan([node(0), replace(node(1), **other_node)], [(["n0"], None, needs, fields)])
+
+    assert [each.reason for each in made.blockers] == (["returning"] if blocks else [])

@@ -1,0 +1,103 @@
+"""A node returns only on a sign of life that is newer than its remediation."""
+
+import contextlib
+import threading
+from dataclasses import asdict
+
+import pytest
+
+from ansible_collections.noderoll.core.plugins.module_utils._kube.client import Client
+from ansible_collections.noderoll.core.plugins.module_utils._operation import Context
+from ansible_collections.noderoll.core.plugins.module_utils._progress import Progress
+from ansible_collections.noderoll.core.plugins.module_utils._roll.health import Portrait
+from ansible_collections.noderoll.core.plugins.module_utils._roll.outcomes import Outcome, Verdict
+from ansible_collections.noderoll.core.plugins.module_utils._roll.task import run_step
+from tests.sandbox import heartbeats
+from tests.sandbox.api import is_ready
+from tests.sandbox.waiting import wait_until
+
+from .scenes import FIRST, LEAST, LOG, SECOND, THIRD, Gate, grant, record
+
+SILENT = "the kubelet of node {} has not renewed its Lease since the remediation ended"
+WARNING = "cannot tell whether a kubelet has died"
+
+
+@pytest.mark.parametrize("sliding", [False, True], ids=["batches", "sliding"])
+def test_a_node_whose_kubelet_died_is_held_though_it_says_ready(ansible, cluster, sliding):
+    nodes = cluster.add_nodes(3)
+    cluster.kubelets.heartbeats.clock_error = 3600  # By our clock, each renewal would pass for a new one.
+    gate = Gate(ansible, *nodes)
+    run = ansible.start_roll(exec=gate.command, batch=2, sliding=sliding, target=nodes[:2], health_timeout=3)
+    wait_until(lambda: len(ansible.lines()) == 2, "both commands")
+    cluster.set_boot_id(FIRST, "rebooted before the kubelet was stopped")
+    cluster.kubelets.kill(FIRST)
+    gate.open()
+
+    assert (run.wait().status, cluster.cordoned(), cluster.labelled("noderoll/done")) == (2, [FIRST], [SECOND])
+    assert is_ready(cluster.node(FIRST))
+    assert f"{SILENT.format(FIRST)}, though its Node still says Ready" in run.last_failure
+    assert "The kubelet has probably stopped" in run.last_failure
+    assert WARNING not in run.text
+
+
+def test_a_renewal_by_any_clock_or_a_new_boot_id_lets_the_roll_go_on(ansible, cluster):
+    nodes = cluster.add_nodes(3)
+    for name in (FIRST, SECOND):
+        cluster.kubelets.kill(name)
+    run = ansible.start_roll(exec=LOG)
+
+    run.wait_for(SILENT.format(FIRST))
+    assert (cluster.cordoned(), ansible.lines()) == ([FIRST], [FIRST])
+    cluster.kubelets.heartbeats.clock_error = -3600
+    cluster.kubelets.start(FIRST)
+    run.wait_for(SILENT.format(SECOND))
+    cluster.set_boot_id(SECOND, "new")
+
+    assert (run.wait().status, cluster.labelled("noderoll/done")) == (0, nodes)
+
+
+@pytest.mark.parametrize("lacking", ["lease", "permission", "remediation"])
+def test_a_roll_that_cannot_or_need_not_see_a_renewal_trusts_ready(ansible, cluster, lacking):
+    nodes = cluster.add_nodes(2)
+    for name in nodes:
+        cluster.kubelets.kill(name)
+    settings = {} if lacking == "remediation" else {"exec": LOG}
+    if lacking == "lease":
+        cluster.api.delete("leases", namespace=heartbeats.NAMESPACE)
+    if lacking == "permission":
+        settings["kubeconfig"] = grant(cluster, *LEAST)
+
+    run = ansible.roll(health_timeout=20, **settings)
+
+    assert (run.status, cluster.labelled("noderoll/done")) == (0, nodes)
+    assert run.text.count(WARNING) == (0 if lacking == "remediation" else 1)
+    assert ("no Lease in kube-node-lease: node-01, node-02" in run.text) == (lacking == "lease")
+    assert ("may not list and watch leases" in run.text) == (lacking == "permission")
+
+
+def test_after_a_fault_a_returning_node_still_gets_the_whole_health_timeout(ansible, cluster):
+    """Not through Ansible, where a step's patience after a fault is a minute, which the test would have to outwait."""
+    cluster.add_nodes(3)
+    Gate(ansible, THIRD).cut_off(target=THIRD, roll_id="r")
+    cluster.set_condition(THIRD, "DiskPressure", "True")
+    request = {
+        "settings": {"roll_id": "r", "exec": True, "health_timeout": 60},
+        "run": record(cluster)["run"],
+        "patience": 0,
+        "is_known_good": True,
+        "arguments": {
+            "verdicts": {THIRD: asdict(Verdict(Outcome.SUCCESS))},
+            "clues": {THIRD: {"portrait": asdict(Portrait()), "host_boot_id": ""}},
+            "leased": [THIRD],
+        },
+    }
+    with contextlib.closing(Progress(print)) as progress:
+        client = Client({"kubeconfig": str(cluster.plane.kubeconfig()), "proxy_headers": {}}, progress)
+        params = {"step": "settle", "request": request, "aws": None}
+        step = threading.Thread(target=run_step, args=(params, Context(client, progress, check_mode=False)))
+        step.start()
+        wait_until(lambda: "DiskPressure" in progress.status or not step.is_alive(), "the node's gate")
+        cluster.set_condition(THIRD, "DiskPressure", "False")
+        step.join()
+
+    assert (cluster.cordoned(), cluster.labelled("noderoll/done")) == ([], [THIRD])
