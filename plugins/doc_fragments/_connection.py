@@ -47,7 +47,8 @@ options:
     aliases: [key_file]
   proxy:
     description:
-      - The URL of a proxy. Without it, the kubeconfig's C(proxy-url) is used, then E(HTTPS_PROXY).
+      - The URL of a proxy. Without it, the kubeconfig's C(proxy-url) is used, then E(HTTPS_PROXY) unless
+        the server is on loopback.
       - A SOCKS proxy needs the Python package C(PySocks).
     type: str
   no_proxy:
@@ -69,13 +70,15 @@ options:
         description: The header C(User-Agent).
         type: str
   persist_config:
-    description: Whether a token that an C(auth-provider) renews is saved to the kubeconfig. It is not, by default.
+    description:
+      - Whether the tokens that an C(auth-provider) renews are saved to the kubeconfig, as kubectl does. They are,
+        unless this is V(false).
     type: bool
   impersonate_user:
-    description: The user to act as.
+    description: The user to act as, instead of the kubeconfig's C(as).
     type: str
   impersonate_groups:
-    description: The groups to act as.
+    description: The groups to act as, instead of the kubeconfig's C(as-groups).
     type: list
     elements: str
 attributes:

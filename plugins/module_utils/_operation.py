@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, Callable, Generic
 
 from ansible.module_utils.basic import AnsibleModule, missing_required_lib
+from ansible.module_utils.common.parameters import remove_values
 
 from ._door import C, Door
 from ._errors import MissingPackage, NoderollError
@@ -17,6 +18,8 @@ from ._secrets import find_secrets, mask
 
 Params = Mapping[str, Any]
 Result = dict[str, Any]
+
+_PROSE = ("msg", "result")  # The rest of a result is data, which the caller goes on to use.
 
 
 @dataclass(frozen=True)
@@ -64,16 +67,15 @@ def execute(
     result.setdefault("changed", bool(client and client.has_written))
     if not diff:
         result.pop("diff", None)
-    if not result.get("warnings"):
-        result.pop("warnings", None)
-    masked: Result = mask(result, secrets)
-    return masked
+    if warnings := result.pop("warnings", None):
+        result["warnings"] = [mask(warning, secrets) for warning in warnings]
+    return {**result, **{key: mask(result[key], secrets) for key in _PROSE if key in result}}
 
 
 class _Module(AnsibleModule):  # type: ignore[misc]
     def _load_params(self) -> None:
-        # An inline kubeconfig, a proxy's URL and `aws` may hold secrets, and must stay out of Ansible's logs. `no_log`
-        # would also blank their harmless words, such as `default`, wherever a result holds them.
+        # An inline kubeconfig, a proxy's URL and `aws` may hold secrets, and must stay out of Ansible's logs.
+        # `no_log` would also blank their harmless words there, such as `default`.
         super()._load_params()
         self.unlogged = {name: self.params.pop(name, None) for name in ("kubeconfig", "proxy", "aws")}
 
@@ -82,6 +84,9 @@ def run_as_module(operation: Operation[C]) -> None:
     module = _Module(argument_spec=operation.argument_spec, supports_check_mode=True, **operation.constraints)
     params = {**module.params, **module.unlogged}
     result = execute(operation, params, module.check_mode, module._diff, emit=module.log)
+    # Or Ansible would blank each no_log value all through the result. The arguments that it adds still need that.
+    module.params = remove_values(module.params, module.no_log_values)
+    module.no_log_values.clear()
     for warning in result.pop("warnings", []):
         module.warn(warning)
     if result.pop("failed", False):

@@ -1,19 +1,25 @@
-"""Keeps credentials out of results and progress lines."""
+"""Keeps credentials out of what is shown or stored.
+
+Only prose is masked, as it is written. Names and other data never are: a password may well be part of a node's name.
+"""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
+from urllib.parse import unquote
 
 MASK = "********"
+# To blank a shorter secret within other words would spoil the text, and give the secret away.
+SHORTEST_DISTINCT = 6
 
 _SECRET_KEY = re.compile(r"token$|password|secret|key[-_]data|api_key|access_key|basic_auth", re.IGNORECASE)
 _URL_PASSWORD = re.compile(r"://[^/:@]*:([^/]+)@")
 
 
 def find_secrets(value: Any, key: str = "") -> Iterator[str]:
-    """Yield the credentials in connection options, an inline kubeconfig included."""
+    """Yield the credentials in connection options or a kubeconfig."""
     if isinstance(value, Mapping):
         for name, item in value.items():
             # An exec plugin's environment is a list of {name, value}.
@@ -22,16 +28,16 @@ def find_secrets(value: Any, key: str = "") -> Iterator[str]:
         for item in value:
             yield from find_secrets(item, key)
     elif isinstance(value, str) and value.strip():
-        yield from [value.strip()] if _SECRET_KEY.search(key) else _URL_PASSWORD.findall(value)
+        if _SECRET_KEY.search(key):
+            yield value.strip()
+        for password in _URL_PASSWORD.findall(value):
+            yield from {password, unquote(password)}
 
 
-def mask(value: Any, secrets: Iterable[str]) -> Any:
-    """Return a copy of a result with each secret blanked in its texts."""
-    if isinstance(value, dict):
-        return {key: mask(item, secrets) for key, item in value.items()}
-    if isinstance(value, list):
-        return [mask(item, secrets) for item in value]
-    if isinstance(value, str):
-        for secret in sorted(secrets, key=len, reverse=True):
-            value = value.replace(secret, MASK)
-    return value
+def mask(text: str, secrets: Iterable[str]) -> str:
+    for secret in sorted(secrets, key=len, reverse=True):
+        if len(secret) >= SHORTEST_DISTINCT:
+            text = text.replace(secret, MASK)
+        else:
+            text = re.sub(rf"(?<![\w-]){re.escape(secret)}(?![\w-])", MASK, text)
+    return text

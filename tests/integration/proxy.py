@@ -16,6 +16,13 @@ def status(code, message, causes=()):
     return code, json.dumps({"kind": "Status", "code": code, "message": message, "details": details})
 
 
+def relay(one, another):
+    """Until either socket closes."""
+    other = {one: another, another: one}
+    while data := (source := select.select(list(other), [], [])[0][0]).recv(65536):
+        other[source].sendall(data)
+
+
 class Proxy(ThreadingHTTPServer):
     """Serves as the API's address over HTTP, and as a CONNECT proxy to the API alone.
 
@@ -103,6 +110,4 @@ class _Handler(BaseHTTPRequestHandler):
         with socket.create_connection(("127.0.0.1", self.server.plane.port)) as api:
             self.send_response(200)
             self.end_headers()
-            other = {api: self.connection, self.connection: api}
-            while data := (source := select.select(list(other), [], [])[0][0]).recv(65536):
-                other[source].sendall(data)
+            relay(self.connection, api)

@@ -1,21 +1,20 @@
 import base64
 import json
 import tempfile
-import time
 from pathlib import Path
 
 import pytest
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec, utils
 from kubernetes.config import incluster_config
 
 from ansible_collections.noderoll.core.plugins.module_utils._kube.transport import Transport
-from tests.sandbox.api import Api, ApiError
-from tests.sandbox.control_plane import ISSUER, free_port
+from tests.sandbox import manifests
+from tests.sandbox.api import Api
+from tests.sandbox.control_plane import free_port
 from tests.sandbox.waiting import wait_until
 
+from .logins import account_token, credential, encoded, exec_user, make_account_an_admin, refusal
 from .runner import drain, label
-from .scenes import FIRST, block_with_budget, lift_budget
+from .scenes import FIRST, SECOND, block_with_budget, lift_budget, own_play, record
 
 NO_KUBECONFIG = {"KUBECONFIG": ""}
 
@@ -23,20 +22,6 @@ NO_KUBECONFIG = {"KUBECONFIG": ""}
 def touch(environment=None, **connection):
     task = label(selector="kubernetes.io/hostname", labels="seen=yes", timeout=1, **connection)
     return {**task, "environment": environment or {}}
-
-
-def encoded(file):
-    return base64.b64encode(file.read_bytes()).decode()
-
-
-def exec_user(script):
-    return {"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "/bin/sh", "args": ["-c", script]}}
-
-
-def credential(token):
-    return json.dumps(
-        {"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": {"token": token}}
-    )
 
 
 @pytest.fixture
@@ -118,13 +103,15 @@ def test_one_item_of_a_loop_leaves_no_environment_to_the_next(ansible, cluster):
 def test_proxy(ansible, cluster, proxy, source):
     cluster.add_nodes(1)
     url = proxy.url.replace("//", "//ann:open%20sesame@")
-    config = cluster.plane.config({"token": cluster.plane.tokens["operator"]})
+    config, far_away = (cluster.plane.config({"token": cluster.plane.tokens["operator"]}) for _ in range(2))
     config["clusters"][0]["cluster"]["proxy-url"] = url
+    # The proxy takes every name for the sandbox.
+    far_away["clusters"][0]["cluster"].update({"server": "https://api.invalid", "tls-server-name": "127.0.0.1"})
     task = {
         "option": touch(proxy=proxy.url, proxy_headers={"proxy_basic_auth": "ann:open sesame"}),
-        "variable": touch({"HTTPS_PROXY": url}),
+        "variable": touch({"HTTPS_PROXY": url}, kubeconfig=far_away),
         "kubeconfig": touch(kubeconfig=config),
-        "no_proxy": touch({"HTTPS_PROXY": url, "NO_PROXY": "example.com,127.0.0.0/8"}),
+        "no_proxy": touch(proxy=url, no_proxy="example.com,127.0.0.0/8"),
     }[source]
 
     assert ansible.task(task)["nodes"] == [FIRST]
@@ -155,53 +142,55 @@ def test_secrets_stay_out_of_the_output_and_harmless_words_stay_in(ansible, clus
     assert token not in json.dumps(run.results)
 
 
+@pytest.mark.parametrize("api_host", ["localhost", "bastion"])
+def test_a_password_that_is_part_of_the_nodes_names_changes_nothing(ansible, cluster, proxy, api_host):
+    nodes = [cluster.add_node(name) for name in ("prod-00", "production-01")]
+    defaults = {"proxy": proxy.url.replace("//", "//ann:prod@"), "password": "production"}
+    role = own_play(
+        2, allow_all_at_once=True, api_host=api_host, api_python=str(ansible.python), exec="echo http://ann:prod@proxy"
+    )
+    play = {**role, "hosts": "prod*", "module_defaults": {"group/noderoll.core.k8s": defaults}}
+    after = {**label(name=nodes, labels="seen=yes"), "delegate_to": api_host, "run_once": True}
+
+    run = ansible.play({**play, "post_tasks": [after]}, *ansible.inventory([*nodes, "bastion"]))
+
+    assert (run.status, cluster.labelled("noderoll/done"), run.results[-1]["nodes"]) == (0, nodes, nodes)
+    assert ("is finished. 2 of 2 done" in run.text, bool(proxy.tunnels)) == (True, True)
+    assert {result["stdout"] for result in run.results if "rc" in result} == {"http://ann:********@proxy"}
+
+
+def test_the_tokens_of_a_kubeconfig_file_reach_no_output_report_or_object(ansible, cluster, proxy):
+    cluster.add_nodes(2)
+    cluster.deploy(manifests.pod("bare", SECOND))
+    token, other = cluster.plane.tokens["operator"], "the-token-of-another-cluster"
+    config = cluster.plane.config({"token": token}, {"server": proxy.url})
+    config["users"].append({"name": "other", "user": {"tokenFile": "other.token"}})
+    ansible.write("other.token", f"{other}\n")
+    echo = 400, f"{'x' * 180} Bearer {token}"
+    proxy.fault = lambda method, path: echo if "/eviction" in path else None
+
+    run = ansible.roll(
+        "-v",
+        kubeconfig=str(ansible.write("config", config)),
+        exec="cat config other.token",
+        force=True,
+        drain_timeout=2,
+        report="report.json",
+    )
+
+    printed = ansible.report()["nodes"][FIRST]["exec"]["stdout"]
+    assert ("token: ********" in printed, "Bearer ********" in run.last_failure) == (True, True)
+    stored = json.dumps([cluster.api.list("events", "default"), record(cluster)])
+    for text in (run.output, stored, *(file.read_text() for file in ansible.folder.glob("report.*"))):
+        assert (token[:10] in text, other in text) == (False, False)
+
+
 def test_a_missing_package_gets_the_usual_message(ansible, real_module):
     ansible.write("hidden/kubernetes.py", "raise ImportError")
 
     result = ansible.task(touch(), real_module=real_module, environment={"PYTHONPATH": str(ansible.folder / "hidden")})
 
     assert "Failed to import the required Python library (kubernetes)" in result["msg"]
-
-
-def account_token(cluster, seconds):
-    """Sign a service account's token, because the API issues none for less than ten minutes."""
-    account = wait_until(lambda: cluster.api.list("serviceaccounts", cluster.namespace), "the account")[0]["metadata"]
-    now, leeway = int(time.time()), 60
-    claims = {
-        "iss": ISSUER,
-        "aud": [ISSUER],
-        "sub": f"system:serviceaccount:{cluster.namespace}:default",
-        "iat": now - 600,
-        "nbf": now - 600,
-        "exp": now + seconds - leeway,
-        "kubernetes.io": {"namespace": cluster.namespace, "serviceaccount": {"name": "default", "uid": account["uid"]}},
-    }
-
-    def encode(data):
-        return base64.urlsafe_b64encode(data).rstrip(b"=")
-
-    signed = b".".join(encode(json.dumps(part).encode()) for part in ({"alg": "ES256"}, claims))
-    key = serialization.load_pem_private_key(cluster.plane.key.read_bytes(), None)
-    numbers = utils.decode_dss_signature(key.sign(signed, ec.ECDSA(hashes.SHA256())))
-    return (signed + b"." + encode(b"".join(number.to_bytes(32, "big") for number in numbers))).decode()
-
-
-def make_account_an_admin(cluster):
-    role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin"}
-    subject = {"kind": "ServiceAccount", "name": "default", "namespace": cluster.namespace}
-    cluster.api.create(
-        "clusterrolebindings", {"metadata": {"name": cluster.namespace}, "roleRef": role, "subjects": [subject]}
-    )
-    api = Api(cluster.plane.url, cluster.plane.authority.certificate, account_token(cluster, 600))
-    wait_until(lambda: refusal(api) is None, "the binding")
-
-
-def refusal(api):
-    try:
-        api.list("nodes")
-    except ApiError as error:
-        return error.status
-    return None
 
 
 @pytest.mark.sampled(0)

@@ -10,11 +10,12 @@ from cryptography.x509.oid import NameOID
 
 
 class Authority:
-    def __init__(self, folder):
+    def __init__(self, folder, name="ca", parent=None):
         self.folder = folder
         self.key = ec.generate_private_key(ec.SECP256R1())
-        self.name = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, "sandbox-ca")])
-        self.certificate, _ = self._write("ca", self.name, self.key, x509.BasicConstraints(ca=True, path_length=None))
+        self.name = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, f"sandbox-{name}")])
+        constraints = x509.BasicConstraints(ca=True, path_length=None)
+        self.certificate, _ = (parent or self)._write(name, self.name, self.key, constraints)
 
     def issue(self, name, group="sandbox"):
         """Return the paths of a certificate and key that serve on loopback and log in as `name`."""

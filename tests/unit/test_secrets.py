@@ -13,5 +13,9 @@ def test_only_credentials_are_found():
     assert set(find_secrets(options)) == {"t0ken", "k3y", "aws", "pw"}
 
 
-def test_the_longest_secret_is_masked_whole_at_any_depth():
-    assert mask({"a": [{"b": "x abcdef"}], "n": 1}, {"abc", "abcdef"}) == {"a": [{"b": "x ********"}], "n": 1}
+def test_the_longest_secret_is_masked_whole():
+    assert mask("x-abcdefgh", {"abcdef", "abcdefgh"}) == "x-********"
+
+
+def test_a_short_secret_is_masked_only_where_it_stands_alone():
+    assert mask("http://ann:prod@proxy prod-00 product", {"prod"}) == "http://ann:********@proxy prod-00 product"

@@ -30,7 +30,7 @@ class Reply:
 
 
 def read_refusal(error: ApiError) -> Reply:
-    return Reply(_kind(error), error.causes.get("DisruptionBudget") or error.text, error.retry_after)
+    return Reply(_kind(error), error.causes.get("DisruptionBudget") or error.quote, error.retry_after)
 
 
 def _kind(error: ApiError) -> Kind:

@@ -9,7 +9,7 @@ from typing import Any, Callable
 
 from .._door import Connected
 from .._progress import Progress
-from .errors import ApiError, Unreachable
+from .errors import ApiError, LoginFailed, Unreachable
 from .resources import Ref
 from .transport import READ_SECONDS, Transport
 
@@ -25,13 +25,8 @@ _WATCH_SECONDS = READ_SECONDS - 5
 class Client(Connected):
     def __init__(self, options: Mapping[str, Any], progress: Progress) -> None:
         super().__init__()
-        self._options = options
+        self._transport = Transport(options)
         self._progress = progress
-
-    @functools.cached_property
-    def _transport(self) -> Transport:
-        """Made on first use, so that bad input is reported before credentials are looked for."""
-        return Transport(self._options)
 
     @property
     def address(self) -> str:
@@ -39,8 +34,7 @@ class Client(Connected):
         return f"{credentials.server} (context {credentials.context})" if credentials.context else credentials.server
 
     def close(self) -> None:
-        if "_transport" in vars(self):
-            self._transport.close()
+        self._transport.close()
 
     @property
     def server_time(self) -> float:
@@ -146,6 +140,11 @@ class Client(Connected):
                 return None
             raise
 
+    def _may_pass(self, error: ApiError | Unreachable) -> bool:
+        if isinstance(error, LoginFailed):
+            return self.is_known_good
+        return isinstance(error, Unreachable) or error.is_transient
+
     def _persist(self, request: Callable[[], Json]) -> Json:
         started, pause, status = time.monotonic(), _FIRST_PAUSE_SECONDS, self._progress.status
         while True:
@@ -153,7 +152,7 @@ class Client(Connected):
                 reply = request()
             except (ApiError, Unreachable) as error:
                 self.is_known_good |= isinstance(error, ApiError) and error.is_from_kubernetes
-                if not self.may_retry(started) or (isinstance(error, ApiError) and not error.is_transient):
+                if not (self._may_pass(error) and self.may_retry(started)):
                     raise
                 self._progress.status = f"Waiting for the API server. {error}"
                 time.sleep(min(max(pause, getattr(error, "retry_after", 0)), self.time_left))

@@ -1,39 +1,43 @@
-"""Finds the cluster and the credentials for it, through the `kubernetes` package's loaders."""
+"""Finds the cluster, and logs in to it as the user that kubectl would be."""
 
 from __future__ import annotations
 
 import base64
 import contextlib
-import json
-import logging
-import logging.handlers
 import os
 import ssl
-import tempfile
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
-from .._errors import InputError, MissingPackage, listing
+from .._errors import InputError, MissingPackage
+from .._secrets import find_secrets, mask
+from . import oidc
+from .exec_plugin import run_plugin
+from .kubeconfig import DEFAULT_PATH, Context, Entry, editing_user, read_context, secrets_in
+from .pools import choose_proxy, tls_context
 
 try:
     from kubernetes.client import Configuration
     from kubernetes.config import ConfigException, incluster_config, kube_config
-    from yaml import YAMLError, safe_load
+    from yaml import YAMLError
 except ImportError:
     HAS_KUBERNETES = False
 else:
     HAS_KUBERNETES = True
 
-_DEFAULT_KUBECONFIG = "~/.kube/config"
-_SECTIONS = ("clusters", "contexts", "users")
-_OVERRIDES = {
-    "validate_certs": "verify_ssl",
-    "ca_cert": "ssl_ca_cert",
-    "client_cert": "cert_file",
-    "client_key": "key_file",
+# The key of a kubeconfig that each option overrides.
+_CLUSTER_OPTIONS = {"host": "server", "ca_cert": "certificate-authority", "proxy": "proxy-url"}
+_USER_OPTIONS = {
+    "api_key": "token",
+    "username": "username",
+    "password": "password",
+    "client_cert": "client-certificate",
+    "client_key": "client-key",
+    "impersonate_user": "as",
+    "impersonate_groups": "as-groups",
 }
 
 
@@ -41,34 +45,120 @@ _OVERRIDES = {
 class Credentials:
     server: str
     context: str
-    authorization: str | None
+    headers: tuple[tuple[str, str], ...]  # Who we are, and whom we act as.
     tls: ssl.SSLContext
     tls_server_name: str | None
     proxy: str | None
+    secrets: frozenset[str]
 
 
 def load_credentials(options: Mapping[str, Any]) -> Credentials:
-    """Each call reads the files again, and runs any exec plugin again."""
+    """Each call reads the files again, and runs any credential plugin again."""
     if not HAS_KUBERNETES:
         raise MissingPackage("kubernetes")
+    source = _kubeconfig(options)
+    secrets = set(find_secrets(options))
+    with _blaming(source, secrets):
+        context = _default_context(options) if source is None else read_context(source, options.get("context"))
+        context = _overridden(context, options)
+        secrets.update(find_secrets([context.cluster, context.user]))
+        server = _server_url(context.cluster["server"])
+        headers = list(_impersonation(context.user))
+        user = {**context.user, **_log_in(context, saves=options.get("persist_config", True))}
+        authorization = _authorization(user)
+        proxy = choose_proxy(server, context.cluster.get("proxy-url"), options.get("no_proxy"))
+        if authorization:
+            secrets.add(authorization.split()[-1])
+            headers.append(("Authorization", authorization))
+        return Credentials(
+            server=server,
+            context=context.name,
+            headers=tuple(headers),
+            tls=tls_context(context.cluster, user) if server.startswith("https") else ssl.create_default_context(),
+            tls_server_name=context.cluster.get("tls-server-name"),
+            proxy=proxy,
+            secrets=frozenset({*secrets, *find_secrets(proxy)}),
+        )
+
+
+def secrets_within_reach(options: Mapping[str, Any], environ: Mapping[str, str]) -> Iterator[str]:
+    """The cluster's credentials that a command with this environment could print. No plugin is run for them."""
+    variables = {name: value for name, value in environ.items() if name.startswith("K8S_AUTH_")}
+    proxies = [value for name, value in environ.items() if name.lower().endswith("_proxy")]
+    yield from find_secrets([options, variables, proxies])
+    if not HAS_KUBERNETES:
+        return
+    for paths in (options.get("kubeconfig"), variables.get("K8S_AUTH_KUBECONFIG"), environ.get("KUBECONFIG")):
+        if isinstance(paths, str):
+            yield from secrets_in(paths)
+    yield from secrets_in(DEFAULT_PATH)
+    if "KUBERNETES_SERVICE_HOST" in environ:
+        with contextlib.suppress(OSError):
+            yield from Path(incluster_config.SERVICE_TOKEN_FILENAME).read_text().split()
+
+
+def _kubeconfig(options: Mapping[str, Any]) -> str | Mapping[str, Any] | None:
+    if "host" in options and _has_login(options):
+        return None
+    source = options.get("kubeconfig", os.environ.get("KUBECONFIG") or None)
+    if source is None:
+        return DEFAULT_PATH if "context" in options or os.path.exists(os.path.expanduser(DEFAULT_PATH)) else None
+    if isinstance(source, Mapping):
+        return source
+    if not isinstance(source, str) or "\n" in source or source.lstrip().startswith("{"):
+        raise InputError("kubeconfig must be a path or a mapping. Pass a kubeconfig's text through from_yaml.")
+    return source
+
+
+def _default_context(options: Mapping[str, Any]) -> Context:
+    """Where there is no kubeconfig."""
+    if "host" in options and (_has_login(options) or not os.environ.get("KUBERNETES_SERVICE_HOST")):
+        return Context()
+    if not os.environ.get("KUBERNETES_SERVICE_HOST"):
+        raise InputError(
+            f"No cluster is configured: there is no {DEFAULT_PATH}. "
+            "Set KUBECONFIG, or K8S_AUTH_HOST and K8S_AUTH_API_KEY, or the kubeconfig option."
+        )
     config = Configuration()
-    # The loaders write inline keys to files. Those live only until the TLS context has read them.
-    with tempfile.TemporaryDirectory(prefix="noderoll-") as scratch:
-        kube_config._cleanup_temp_files()  # Or they would offer the files of the last call, which are gone.
-        context, proxy = _load(config, options, scratch)
-        server = _server_url(options.get("host", config.host))
-        for option, attribute in _OVERRIDES.items():
-            if option in options:
-                setattr(config, attribute, options[option])
-        tls = _tls_context(config)
-    return Credentials(
-        server=server,
-        context=context,
-        authorization=_authorization(config, options),
-        tls=tls,
-        tls_server_name=config.tls_server_name,
-        proxy=proxy,
-    )
+    try:
+        incluster_config.load_incluster_config(config)
+    except (ConfigException, OSError) as error:
+        raise InputError(f"Cannot use this pod's service account: {error} Mount it, or set KUBECONFIG.") from None
+    cluster = {"server": config.host, "certificate-authority": config.ssl_ca_cert}
+    return Context(cluster=cluster, user={"tokenFile": incluster_config.SERVICE_TOKEN_FILENAME})
+
+
+def _has_login(options: Mapping[str, Any]) -> bool:
+    given = options.keys()
+    return "api_key" in given or given >= {"username", "password"} or given >= {"client_cert", "client_key"}
+
+
+@contextlib.contextmanager
+def _blaming(source: str | Mapping[str, Any] | None, secrets: set[str]) -> Iterator[None]:
+    """Name the kubeconfig in each error, and quote none of its content."""
+    name = f"the kubeconfig {source}" if isinstance(source, str) else "the inline kubeconfig"
+    try:
+        yield
+    except (InputError, ConfigException, OSError) as error:
+        why = mask(str(error), secrets)
+        raise InputError(why if source is None else f"Cannot use {name}: {why}") from None
+    except (YAMLError, AttributeError, KeyError, TypeError, ValueError) as error:
+        line = f" (line {error.problem_mark.line + 1})" if hasattr(error, "problem_mark") else ""
+        raise InputError(f"Cannot use {name}: it is not a valid kubeconfig{line}. Try `kubectl config view`.") from None
+
+
+def _overridden(context: Context, options: Mapping[str, Any]) -> Context:
+    def apply(entry: Entry, keys: Mapping[str, str]) -> Entry:
+        given = {key: options[option] for option, key in keys.items() if option in options}
+        rivals = {f"{key}-data" for key in given}
+        if "token" in given or given.keys() >= {"username", "password"}:
+            rivals |= {"token", "tokenFile"}
+        return {**{key: value for key, value in entry.items() if key not in rivals}, **given}
+
+    cluster = apply(context.cluster, _CLUSTER_OPTIONS)
+    if "validate_certs" in options:
+        cluster["insecure-skip-tls-verify"] = not options["validate_certs"]
+    return replace(context, cluster=cluster, user=apply(context.user, _USER_OPTIONS))
 
 
 def _server_url(host: str) -> str:
@@ -76,137 +166,65 @@ def _server_url(host: str) -> str:
     with contextlib.suppress(ValueError):
         parts = urlsplit(url)
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
-            return url
+            # A password in it was never sent, and would be shown in the plan.
+            return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
     raise InputError(f"{host!r} is not the address of an API server. Write it as https://HOST:PORT.")
 
 
-def _load(config: Any, options: Mapping[str, Any], scratch: str) -> tuple[str, str | None]:
-    """Fill in `config`, and return the kubeconfig's context and proxy."""
-    given = options.keys()
-    has_login = "api_key" in given or given >= {"username", "password"} or given >= {"client_cert", "client_key"}
-    if "host" in given and has_login:
-        return "", None
-    source = options.get("kubeconfig", os.environ.get("KUBECONFIG") or None)
-    if source is not None or "context" in given or os.path.exists(os.path.expanduser(_DEFAULT_KUBECONFIG)):
-        return _load_kubeconfig(config, _DEFAULT_KUBECONFIG if source is None else source, options, scratch)
-    if os.environ.get("KUBERNETES_SERVICE_HOST"):
-        try:
-            incluster_config.load_incluster_config(config)
-        except (ConfigException, OSError) as error:
-            raise InputError(f"Cannot use this pod's service account: {error} Mount it, or set KUBECONFIG.") from None
-    elif "host" not in given:
-        raise InputError(
-            f"No cluster is configured: there is no {_DEFAULT_KUBECONFIG}. "
-            "Set KUBECONFIG, or K8S_AUTH_HOST and K8S_AUTH_API_KEY, or the kubeconfig option."
-        )
-    return "", None
+def _log_in(context: Context, saves: bool) -> Entry:
+    """What the user needs besides its own keys. The order is kubectl's."""
+    user = context.user
+    if "tokenFile" in user and ("token" not in user or os.path.exists(user["tokenFile"])):
+        return {"token": Path(user["tokenFile"]).read_text()}
+    if "token" in user or user.keys() >= {"username", "password"}:
+        return {}
+    if "auth-provider" in user:
+        is_oidc = user["auth-provider"]["name"] == "oidc"
+        return {"token": oidc.id_token(context, saves) if is_oidc else _token_of_a_retired_provider(context, saves)}
+    if "exec" in user and not user.keys() & {"client-certificate", "client-certificate-data"}:
+        return run_plugin(user["exec"], context.cluster)
+    return {}
 
 
-def _load_kubeconfig(config: Any, source: Any, options: Mapping[str, Any], scratch: str) -> tuple[str, str | None]:
-    inline = isinstance(source, Mapping)
-    if not inline and (not isinstance(source, str) or "\n" in source or source.lstrip().startswith("{")):
-        raise InputError("kubeconfig must be a path or a mapping. Pass a kubeconfig's text through from_yaml.")
-    name = "the inline kubeconfig" if inline else f"the kubeconfig {source}"
-    try:
-        merger = None if inline else _merge(source)
-        documents = list(merger.config_files.values()) if merger else [source]
-        context = _choose_context(documents, options.get("context"))
-        loader = kube_config.KubeConfigLoader(
-            config_dict=merger.config if merger else source,
-            active_context=context,
-            config_base_path=None,
-            config_persister=merger.save_changes if merger and options.get("persist_config") else None,
-            temp_file_path=scratch,
-        )
-        with _raising_logged_errors():
-            loader.load_and_set(config)
-        cluster = _entries(documents, "clusters")[loader.current_context["context"]["cluster"]]["cluster"]
-        if not cluster.get("server"):
-            raise InputError(f"the cluster of context {context!r} has no server.")
-    except (InputError, ConfigException, OSError) as error:
-        # After "/{", the loader's complaints quote a whole entry, secrets and all.
-        raise InputError(f"Cannot use {name}: {str(error).partition('/{')[0]}") from None
-    except (YAMLError, AttributeError, KeyError, TypeError, ValueError) as error:
-        line = f" (line {error.problem_mark.line + 1})" if hasattr(error, "problem_mark") else ""
-        raise InputError(f"Cannot use {name}: it is not a valid kubeconfig{line}. Try `kubectl config view`.") from None
-    return context, cluster.get("proxy-url")
+def _token_of_a_retired_provider(context: Context, saves: bool) -> str:
+    """kubectl has dropped `gcp` and `azure`, and the kubernetes package may still know them."""
+    config = Configuration()
+    with editing_user(context, saves) as user:
+        document = {
+            "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
+            "clusters": [{"name": "it", "cluster": {}}],
+            "users": [{"name": "it", "user": {"auth-provider": user["auth-provider"]}}],
+        }
+        kube_config.KubeConfigLoader(document, active_context="it").load_and_set(config)
+    if not config.api_key:
+        name = context.user["auth-provider"]["name"]
+        raise InputError(f"its auth-provider {name!r} gives no token. Use that provider's credential plugin instead.")
+    return str(next(iter(config.api_key.values()))).removeprefix("Bearer ")
 
 
-def _merge(paths: str) -> Any:
-    """The package would refuse some files that kubectl takes: one that is empty, in UTF-16, or JSON with tabs."""
-
-    class Merger(kube_config.KubeConfigMerger):  # type: ignore[misc]
-        def load_config(self, path: str) -> None:
-            content = Path(path).read_bytes()
-            try:
-                document = json.loads(content)
-            except ValueError:
-                document = safe_load(content) or {}
-            self.config_files[path] = document
-            if self.config is None:
-                self.config_merged = kube_config.ConfigNode(path, {section: [] for section in _SECTIONS}, path)
-            for section in _SECTIONS:
-                self._merge(section, document.get(section) or [], path)
-
-    return Merger(paths)
+def _authorization(user: Entry) -> str:
+    if token := user.get("token", "").strip():
+        if not (token.isascii() and token.isprintable()):
+            raise InputError("The token holds a line break or another character that no token has. Copy it again.")
+        return f"Bearer {token}"
+    if user.keys() >= {"username", "password"}:
+        return "Basic " + base64.b64encode(f"{user['username']}:{user['password']}".encode()).decode()
+    return ""
 
 
-def _choose_context(documents: list[Any], wanted: str | None) -> str:
-    if not documents:
-        raise InputError("there is no such file.")
-    # As in kubectl, the first file to name a context wins. The package would take the last.
-    context = wanted or next(filter(None, (document.get("current-context") for document in documents)), None)
-    known = _entries(documents, "contexts")
-    if context not in known:
-        problem = f"it has no context {context!r}" if context else "it has no current context"
-        raise InputError(f"{problem}. Set context to one of: {listing(map(str, known)) or '(none)'}.")
-    return str(context)
-
-
-def _entries(documents: list[Any], section: str) -> dict[str, Any]:
-    return {entry["name"]: entry for document in reversed(documents) for entry in document.get(section) or []}
-
-
-@contextlib.contextmanager
-def _raising_logged_errors() -> Iterator[None]:
-    """The loader only logs the failure of an exec plugin, and would go on without credentials."""
-    handler = logging.handlers.BufferingHandler(capacity=100)
-    handler.setLevel(logging.ERROR)
-    logging.getLogger().addHandler(handler)
-    try:
-        yield
-    finally:
-        logging.getLogger().removeHandler(handler)
-    if handler.buffer:
-        raise InputError(f"its credential plugin failed: {handler.buffer[0].getMessage()}")
-
-
-def _authorization(config: Any, options: Mapping[str, Any]) -> str | None:
-    config.refresh_api_key_hook = None  # It would run the exec plugin a second time.
-    if "api_key" in options:
-        value = f"Bearer {options['api_key'].strip()}"
-    elif options.keys() >= {"username", "password"}:
-        value = "Basic " + base64.b64encode(f"{options['username']}:{options['password']}".encode()).decode()
-    else:
-        value = next(iter(config.api_key.values()), "").strip()
-    if not (value.isascii() and value.isprintable()):
-        raise InputError("The token holds a line break or another character that no token has. Copy it again.")
-    return value or None
-
-
-def _tls_context(config: Any) -> ssl.SSLContext:
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    reading = f"the CA certificate {config.ssl_ca_cert}"
-    try:
-        if not config.verify_ssl:
-            tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
-        elif config.ssl_ca_cert:
-            tls.load_verify_locations(config.ssl_ca_cert)
-        else:
-            tls.load_default_certs()
-        if config.cert_file:
-            reading = f"the client certificate {config.cert_file} and its key"
-            tls.load_cert_chain(config.cert_file, config.key_file, password="")
-    except OSError as error:
-        raise InputError(f"Cannot read {reading}: {error}. Each must be an unencrypted PEM file.") from None
-    return tls
+def _impersonation(user: Entry) -> Iterator[tuple[str, str]]:
+    values = {
+        "Impersonate-User": [user["as"]] if "as" in user else [],
+        "Impersonate-Uid": [user["as-uid"]] if "as-uid" in user else [],
+        "Impersonate-Group": user.get("as-groups", []),
+        **{f"Impersonate-Extra-{quote(key, safe='')}": each for key, each in user.get("as-user-extra", {}).items()},
+    }
+    if "as" not in user and any(values.values()):
+        raise InputError("A UID, groups or extras to act as need a user to act as. Set `as`, or impersonate_user.")
+    for header, texts in values.items():
+        if not isinstance(texts, list) or not all(str(text).strip().isprintable() for text in texts):
+            raise InputError(
+                f"The value for {header} is not usable. Groups and extras are lists, and each is one line."
+            )
+        # The server reads headers as UTF-8, and http.client writes them as Latin-1.
+        yield from ((header, str(text).strip().encode().decode("latin-1")) for text in texts)

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from .._errors import NoderollError
+from .._secrets import mask
 
+_LONGEST_PAGE = 200
 _RBAC_DENIAL = re.compile(r'cannot (\w+) resource "([^"]+)"')
 
 
@@ -15,18 +18,28 @@ class Unreachable(NoderollError):
     """No reply came. The request may or may not have been carried out."""
 
 
+class LoginFailed(Unreachable):
+    """No credentials could be had, or the server rejected them. Where they have worked before, that may pass."""
+
+    retry_after = 2
+
+
 class Untrusted(NoderollError):
-    """One side does not accept the other's identity. Trying again will not help."""
+    """The server's certificate is not accepted. Trying again will not help."""
 
 
 class ApiError(NoderollError):
     """The server, or something in front of it, said no."""
 
-    def __init__(self, action: str, status: int, body: bytes, retry_after: str | None = None) -> None:
+    def __init__(
+        self, action: str, status: int, body: bytes, retry_after: str | None = None, secrets: Iterable[str] = ()
+    ) -> None:
         reply = _parse(body)
         self.status = status
         self.is_from_kubernetes = bool(reply)
-        self.text = str(reply.get("message") or " ".join(body.decode(errors="replace").split())[:200])
+        self.text = str(reply.get("message") or " ".join(body.decode(errors="replace").split()))
+        # For people. A proxy may repeat the request's credentials, in a page of any length.
+        self.quote = mask(self.text, secrets)[: None if reply else _LONGEST_PAGE]
         self.causes: dict[str, str] = {
             cause.get("reason", ""): cause.get("message", "") for cause in reply.get("details", {}).get("causes", [])
         }
@@ -36,10 +49,10 @@ class ApiError(NoderollError):
         if denial:
             super().__init__(
                 f"Cannot {action}: the permission to {denial[1]} {denial[2]} is missing. "
-                f"Grant it in a ClusterRole. The server said: {self.text}"
+                f"Grant it in a ClusterRole. The server said: {self.quote}"
             )
         else:
-            super().__init__(f"Cannot {action}: the server answered {status}: {self.text}")
+            super().__init__(f"Cannot {action}: the server answered {status}: {self.quote}")
 
     @property
     def is_gone(self) -> bool:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 import re
-from dataclasses import asdict
+from collections.abc import Mapping
 
+from ...module_utils._kube.credentials import secrets_within_reach
 from ...module_utils._operation import Result
 from ...module_utils._roll.health import ANY_NEW_BOOT
 from ...module_utils._roll.outcomes import Outcome, Verdict, judge_exec, judge_tasks
-from ...module_utils._secrets import find_secrets, mask
+from ...module_utils._secrets import SHORTEST_DISTINCT, find_secrets, mask
 from ...module_utils._values import format_duration
 from .._in_process import plain
 from .._os_patch.policy import RESULT
@@ -21,8 +22,6 @@ from .scratch import Note, Run
 from .stage import Stage
 
 _LOST = "Its host became unreachable, or its tasks ended it early."
-# To blank a shorter value wherever it occurs would spoil the output, and give the value away.
-_SHORTEST_SECRET = 6
 _REPORTED = ("packages", "held_back", "rebooted", "reboot_required", "kernel_before", "kernel_after")
 _BOOT_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
@@ -48,11 +47,20 @@ def execute(stage: Stage, run: Run) -> Result:
         else f"exec exited with status {completed.rc}."
     )
     verdict = judge_exec(completed.rc, what_happened, settings.exit_codes, settings.on_failure)
-    secrets = {*find_secrets(environment), *find_secrets(stage.connection_options())}
-    output: Result = mask(asdict(completed), {secret for secret in secrets if len(secret) >= _SHORTEST_SECRET})
+    secrets = _secrets(stage, run, environment)
+    output = {"rc": completed.rc, "stdout": mask(completed.stdout, secrets), "stderr": mask(completed.stderr, secrets)}
     Note("exec", run.key, stage.host).write(verdict)
     Note("output", run.key, name).write({"rc": completed.rc} if stage.task.no_log else output)
     return {**output, "changed": True, "failed": verdict.outcome is not Outcome.SUCCESS, "msg": what_happened}
+
+
+def _secrets(stage: Stage, run: Run, environment: Mapping[str, str]) -> set[str]:
+    options = dict(stage.connection_options())
+    if "kubeconfig" in run.given:
+        options["kubeconfig"] = run.given["kubeconfig"]
+    # A variable's name only suggests a secret, and a value such as `1` or `true` is none.
+    guessed = (secret for secret in find_secrets(environment) if len(secret) >= SHORTEST_DISTINCT)
+    return {*guessed, *secrets_within_reach(options, environment)}
 
 
 def record(stage: Stage, run: Run) -> Result:
