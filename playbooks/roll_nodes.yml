@@ -4,10 +4,16 @@
   # and exit 0, so it is refused here.
   hosts: >-
     {{ undef('--limit needs an inventory. Without one, choose nodes with -e target=NAME or -e selector=LABEL.')
-       if ansible_limit is defined and not groups['all'] else 'all,localhost' }}
+       if ansible_limit is defined and not groups['all']
+       else lookup('noderoll.core._whole_playbook', 'all,localhost') }}
   gather_facts: false
   strategy: ansible.builtin.linear
   tasks:
+    - name: Tags
+      ansible.builtin.import_role:
+        name: noderoll.core.rolling_node_update
+        tasks_from: tags
+
     - name: Plan
       ansible.builtin.import_role:
         name: noderoll.core.rolling_node_update

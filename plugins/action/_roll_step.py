@@ -36,6 +36,7 @@ from ..plugin_utils._roll.scratch import Run
 from ..plugin_utils._roll.stage import Stage
 
 _OPENING_STEPS: dict[str, Callable[[Stage], Result]] = {
+    "heed_tags": own_play.heed_tags,
     "enlist": own_play.enlist,
     "configure": functools.partial(configuring.configure, from_playbook=False),
     "configure_playbook": functools.partial(configuring.configure, from_playbook=True),

@@ -34,7 +34,6 @@ def test_a_variables_file_as_yaml_retypes_it(ansible, cluster):
         "force": "No",
         "drain_timeout": "1H 30M",
         "drain_options": {"keep_one": "FALSE", "rules": [{"selector": "app", "action": "Skip"}]},
-        "max_fial": 1,
     }
     file = ansible.write("variables.yml", "")
     file.write_bytes(codecs.BOM_UTF8 + yaml.safe_dump(variables).replace("\n", "\r\n").encode())
@@ -43,7 +42,6 @@ def test_a_variables_file_as_yaml_retypes_it(ansible, cluster):
 
     assert (run.status, cluster.labelled("patched=202612"), record(cluster)["roll_id"]) == (0, nodes, "2026-12-25")
     assert ansible.lines() == [f"did {name}" for name in nodes]
-    assert "max_fial is not a setting, so the roll ignores it. Did you mean 'max_fail'?" in run.text
 
 
 REFUSALS = {

@@ -50,7 +50,7 @@ def describe_plan(run: Run, plan: Plan, exams: Mapping[str, Exam], is_resumed: b
     lines += _findings(run, plan, is_resumed)
     if len(plan.todo) > 1:
         lines.append(f"To pause it from outside: {pause_command(settings.home)}")
-    return "\n  ".join(lines)
+    return "\n".join([*(f"Warning: {doubt}" for doubt in run.doubts), "\n  ".join(lines)])
 
 
 def _groups(run: Run, plan: Plan) -> Iterator[str]:

@@ -11,14 +11,16 @@ from typing import Any
 
 from ansible import constants, context
 
-from ...module_utils._errors import InputError
+from ...module_utils._errors import InputError, listing
 from ...module_utils._operation import Result
 from ...module_utils._roll.settings import parse_settings
 from ...module_utils._roll.variables import DEFAULTS, LOCATION
 from ...module_utils._values import parse_list
 from .._in_process import plain
+from .command_line import tag_options
+from .extra_vars import vet_variables
 from .inputs import Inputs
-from .own_play import may_skip_batches
+from .own_play import may_skip_batches, refuse_a_late_start
 from .remediation import resolve_work
 from .scratch import Run, digest
 from .stage import Stage
@@ -73,22 +75,28 @@ def _new_run(stage: Stage, inputs: Inputs, key: str, from_playbook: bool, names:
         if isinstance(given.get(name), (dict, list)):
             raise InputError(f"{name}: it must be text. To pass credentials, use module_defaults or K8S_AUTH_*.")
     by_the_time = time.strftime("%Y%m%d-%H%M%S-", time.gmtime()) + secrets.token_hex(2)
+    work = resolve_work(given, _folders(stage, from_playbook), stage.task)
+    doubts = vet_variables(stage, work, from_playbook, is_a_roll=names is DEFAULTS)
+    if work.left_out:
+        doubts.append(f"{tag_options()} leaves out these tasks of yours: {listing(work.left_out)}.")
     run = Run(
         key=key,
         from_playbook=from_playbook,
         given=given,
         roll_id=parse_settings({"roll_id": by_the_time, **given}).roll_id,
-        work=resolve_work(given, _folders(stage, from_playbook), stage.task),
+        work=work,
         hosts=hosts,
         bastions=bastions,
         location=_location(stage, given),
         discovers=discovers,
-        warnings=inputs.near_misses(),
+        doubts=doubts,
         closes_each_batch=not from_playbook and may_skip_batches(stage),
         awx_job=str(stage.task_vars.get("awx_job_id") or stage.task_vars.get("tower_job_id") or ""),
     )
     if run.settings.sliding:
         _require_free_running(run)
+    if not from_playbook:
+        refuse_a_late_start(stage, run.closes_each_batch)
     return run
 
 

@@ -5,7 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from .command_line import is_selected
+from .mistakes import ANY_NAME, names_read_by
+
 _DYNAMIC = ("include_tasks", "include_role")
+_READ_OTHER_FILES = (*_DYNAMIC, "include_vars", "template")
 _ERROR_KEYWORDS = {"rescue", "ignore_errors", "ignore_unreachable", "any_errors_fatal"}
 # Under host_pinned, `throttle` hands the forks of hosts that are at work to those that wait.
 _LOCKSTEP_KEYWORDS = ("run_once", "any_errors_fatal", "throttle")
@@ -28,8 +32,22 @@ _ON_THE_CONTROLLER = {
 
 
 def is_empty(blocks: Iterable[Any]) -> bool:
-    """Ansible adds tasks of its own to a role."""
-    return not any(_action(each) not in ("", "validate_argument_spec") and not each.implicit for each in _walk(blocks))
+    return not any(_tasks(blocks))
+
+
+def left_out_by_tags(blocks: Iterable[Any], inherited: Iterable[str]) -> tuple[list[str], bool]:
+    """The names of the tasks that would run but for the command line's tags, and whether any other is left."""
+    selected = {each: is_selected([*each.tags, *inherited]) for each in _tasks(blocks)}
+    left_out = [each.get_name() for each, runs in selected.items() if not runs and "never" not in each.tags]
+    return left_out, any(selected.values())
+
+
+def names_read(blocks: Iterable[Any]) -> Iterator[str]:
+    for each in _walk(blocks):
+        if each._role or _action(each) in _READ_OTHER_FILES:
+            yield ANY_NAME
+        # What imports a task may give it variables and conditions.
+        yield from names_read_by([each.get_ds(), each.get_vars(), {"when": each.when}])
 
 
 def may_end_early(blocks: Iterable[Any]) -> bool:
@@ -62,6 +80,11 @@ def logins(blocks: Iterable[Any]) -> list[dict[str, Any]]:
     """The keywords for privilege escalation of each task that may run on the host, as far as they are plain."""
     keywords = ({name: getattr(each, name) for name in _ESCALATION if each.become} for each in _on_hosts(blocks))
     return [{} if "{{" in str(each) else {name: each[name] for name in each if each[name]} for each in keywords]
+
+
+def _tasks(blocks: Iterable[Any]) -> Iterator[Any]:
+    """Without those that Ansible adds to a role."""
+    return (each for each in _walk(blocks) if _action(each) not in ("", "validate_argument_spec") and not each.implicit)
 
 
 def _on_hosts(blocks: Iterable[Any]) -> Iterator[Any]:

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import difflib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any
 
 from ansible.errors import AnsibleError
@@ -18,7 +17,6 @@ from .stage import Stage
 
 OUTCOME = f"{PREFIX}outcome"
 _SHORT_NAMES = DEFAULTS.keys() - LONG_ONLY
-_NEAR = 0.8
 
 
 class Inputs:
@@ -27,7 +25,7 @@ class Inputs:
     def __init__(self, stage: Stage, from_playbook: bool) -> None:
         self._stage = stage
         self._of_hosts: dict[str, Mapping[str, Any]] = {}
-        extra_vars = stage.task.get_variable_manager().extra_vars
+        extra_vars = stage.extra_vars
         if "_raw_params" in extra_vars:
             raise InputError(
                 "Ansible has split a value of -e at a space, and would drop the rest. "
@@ -44,16 +42,7 @@ class Inputs:
             self._of_play.pop("ansible_host", None)
         # An inventory's `force` or `target` may be meant for something else.
         self._short_names = _SHORT_NAMES & passed if from_playbook else set()
-        self._other_names = passed - _SHORT_NAMES if from_playbook else set()
         self._doubtful_names = _SHORT_NAMES - passed if from_playbook else set()
-
-    def near_misses(self) -> list[str]:
-        """Any name may be the user's own, so these are only warned of."""
-        return [
-            f"{name} is not a setting, so the roll ignores it. Did you mean {nearest[0]!r}?"
-            for name in sorted(self._other_names)
-            if (nearest := difflib.get_close_matches(name, _SHORT_NAMES, n=1, cutoff=_NEAR))
-        ]
 
     def agreed(self, hosts: Sequence[str], names: Iterable[str] = DEFAULTS) -> dict[str, Any]:
         """Return the settings that are set. A host without one has no say yet: it may be no Node, or lack facts."""
@@ -78,7 +67,7 @@ class Inputs:
     ) -> None:
         """What was set for some hosts must not be done to others, and nothing that was set may go unheard."""
         for host in hosts:
-            _refuse_slips(self._variables(host), self._doubtful_names)
+            _refuse_slips(self._variables(host), self._doubtful_names, self._stage.extra_vars)
         for name in names:
             _require_same(
                 name, [("other hosts", given.get(name)), *((host, self._comparable(name, host)) for host in hosts)]
@@ -146,14 +135,14 @@ class Inputs:
         return None if is_unset(value) else value
 
 
-def _refuse_slips(variables: Mapping[str, Any], doubtful_names: Iterable[str]) -> None:
+def _refuse_slips(variables: Mapping[str, Any], doubtful_names: Iterable[str], vetted: Container[str]) -> None:
     for name in doubtful_names:
         if not is_unset(variables.get(name)):
             raise InputError(
                 f"The inventory or a fact sets {name!r}. If it is meant for the roll, call it {PREFIX}{name}. "
                 f"If not, add -e {name}= to hide it."
             )
-    for name in variables:
+    for name in (name for name in variables if name not in vetted):
         if name.startswith(PREFIX) and name != OUTCOME and (typed := name.removeprefix(PREFIX)) not in DEFAULTS:
             raise InputError(f"{name} is not a setting of the role.{suggestion(typed, [*DEFAULTS, 'outcome'], PREFIX)}")
 

@@ -43,6 +43,7 @@ def status(stage: Stage, run: Run) -> Result:
         lines.append(f"An operator has asked for a pause. To lift that: {pause_command(home, lift=True)}")
     width = max(map(len, found["phases"]), default=0)
     stage.say("\n  ".join([*lines, *(f"{name:{width}}  {phase}" for name, phase in found["phases"].items())]))
+    run.warnings += run.doubts
     return {"roll": {"roll_id": record and record.roll_id, "status": state, "holder": holder, "nodes": found["phases"]}}
 
 
@@ -83,7 +84,7 @@ def abort(stage: Stage, run: Run) -> Result:
         lines.append(f"Held or cut off in mid-remediation, and still out of service: {listing(staying, 1000)}")
         lines.append(f"To put them back as they are, name them or say all: {abort_command(run, 'all')}")
     stage.say("\n  ".join(lines))
-    return {"changed": changed}
+    return {"changed": changed, "warnings": run.doubts}
 
 
 def _end_roll(stage: Stage, run: Run, release: list[str], groups: list[str]) -> list[str]:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from typing import Any
+
 from ansible.release import __version__
 from ansible.utils.helpers import pct_to_int
 
@@ -9,6 +12,7 @@ from ...module_utils._errors import InputError, listing
 from ...module_utils._operation import Result
 from ...module_utils._roll.plan import refuse_two_of_the_control_plane, too_many_at_once
 from .briefing import refusal_for_blockers
+from .command_line import is_selected, only_tags, start_at_task, tag_options
 from .foresight import may_end_early
 from .inputs import Inputs
 from .scratch import Note, Run
@@ -16,6 +20,29 @@ from .stage import Stage
 
 # Before ansible-core 2.17, any_errors_fatal ends the play without running `rescue`.
 _RESCUES_FATAL_ERRORS = tuple(map(int, __version__.split(".")[:2])) >= (2, 17)
+
+
+def heed_tags(stage: Stage) -> Result:
+    """This step runs whatever the tags. The role's other tasks have none of their own, so all of them run or none."""
+    includes = [each for each in _ancestors(stage.task) if not getattr(each, "statically_loaded", True)]
+    if is_selected(tag for each in _ancestors(stage.task) if each not in includes for tag in each.tags):
+        return {}
+    if any(only_tags().intersection(each.tags) for each in includes):
+        raise InputError(
+            f"{tag_options()} chooses the task that includes the role, and none of the role's own. "
+            "Use import_role, or give the tags under `apply` too."
+        )
+    return {"warnings": [f"No node is rolled here, because {tag_options()} leaves the roll out."]}
+
+
+def refuse_a_late_start(stage: Stage, skips_batches: bool) -> None:
+    """--start-at-task applies to a play's first batch, which would be passed over."""
+    first = stage.host if skips_batches else stage.task_vars["ansible_play_hosts"][0]
+    if start_at_task() and not Note("enlisted", stage.play_id, first).read():
+        raise InputError(
+            "--start-at-task has skipped the role, or a part of it, for the first batch. "
+            "Start before the role: it continues a roll where it stopped."
+        )
 
 
 def enlist(stage: Stage) -> Result:
@@ -58,12 +85,13 @@ def batch_limit(stage: Stage) -> int:
 
 def may_skip_batches(stage: Stage) -> bool:
     """Then any batch may be the role's last, so each must leave the cluster tidy."""
-    parent = stage.task._parent
-    while parent:
-        if parent.when:
-            return True
-        parent = parent._parent
-    return bool(stage.task.when) or may_end_early(stage.play.compile())
+    is_conditional = any(each.when for each in (stage.task, *_ancestors(stage.task)))
+    return is_conditional or may_end_early(stage.play.compile())
+
+
+def _ancestors(task: Any) -> Iterator[Any]:
+    while task := task._parent:
+        yield task
 
 
 def hosts_to_come(stage: Stage, run: Run) -> set[str]:

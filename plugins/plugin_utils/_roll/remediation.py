@@ -18,6 +18,7 @@ from ...module_utils._values import parse_list
 from .._in_process import plain
 from .._os_patch import policy
 from . import foresight
+from .command_line import tag_options
 
 _ROLE = "role:"
 _PLAY_KEYS = {"hosts", "import_playbook", "ansible.builtin.import_playbook"}
@@ -31,6 +32,8 @@ class UserWork:
     may_end_early: bool = False
     lockstep: dict[str, str] = field(default_factory=dict)  # By file or role, what a sliding window cannot run.
     patches_or_reboots: bool = False
+    names_read: set[str] = field(default_factory=set)  # The variables that it may read.
+    left_out: list[str] = field(default_factory=list)  # Its tasks that the command line's tags leave out.
     logins: list[dict[str, Any]] = field(default_factory=list)  # Each way in which it runs tasks on the hosts.
 
     @property
@@ -82,8 +85,7 @@ def resolve_work(given: Mapping[str, Any], folders: Sequence[Path], task: Any) -
                     f"{item} has no tasks, so nodes would be marked done with nothing done to them. "
                     "Add tasks, or leave it out."
                 )
-            if foresight.may_swallow_errors(blocks):
-                work.may_swallow_errors.add("remediation")
+            _take_in(work, "remediation", item, blocks, task)
             work.lockstep[item] = foresight.needs_lockstep([*blocks, *task.get_play().handlers])
             work.may_end_early |= foresight.may_end_early(blocks)
             work.patches_or_reboots |= foresight.patches_or_reboots(blocks)
@@ -99,10 +101,22 @@ def _add_hook(work: UserWork, name: str, typed: Any, folders: Sequence[Path], ta
         raise InputError(f"{typed!r} is not the path of a tasks file.")
     work.hooks[name] = _find_tasks(typed, folders)
     blocks = _load_tasks(work.hooks[name], typed, task)
-    if foresight.may_swallow_errors(blocks):
-        work.may_swallow_errors.add(name)
+    _take_in(work, name, typed, blocks, task)
     if name not in ("before_roll", "after_roll"):
         work.lockstep[typed] = foresight.needs_lockstep(blocks)
+
+
+def _take_in(work: UserWork, setting: str, typed: str, blocks: list[Any], task: Any) -> None:
+    if foresight.may_swallow_errors(blocks):
+        work.may_swallow_errors.add(setting)
+    work.names_read.update(foresight.names_read(blocks))
+    left_out, has_others = foresight.left_out_by_tags(blocks, task.tags)
+    if left_out and (setting == "health_tasks" or not has_others):
+        raise InputError(
+            f"{tag_options()} leaves out these tasks of {typed}, and the roll would go on as if they had passed: "
+            f"{listing(left_out)}. Change the tags, or unset {setting}."
+        )
+    work.left_out += left_out
 
 
 def _as_text(item: Any) -> str:

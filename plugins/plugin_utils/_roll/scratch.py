@@ -87,6 +87,7 @@ class Run:
     discovers: bool
     closes_each_batch: bool
     awx_job: str
+    doubts: list[str]  # About the command line. They head the plan.
     cluster: str = ""
     identities: dict[str, dict[str, str]] = field(default_factory=dict)  # What the plan matched each host by.
     planned: Plan | None = None

@@ -37,6 +37,11 @@ class Stage:
         return self.task.get_play()
 
     @property
+    def extra_vars(self) -> Mapping[str, Any]:
+        variables: Mapping[str, Any] = self.task.get_variable_manager().extra_vars
+        return variables
+
+    @property
     def play_id(self) -> str:
         return str(self.play._uuid)
 

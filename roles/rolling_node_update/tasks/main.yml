@@ -1,4 +1,7 @@
 ---
+- name: Tags
+  ansible.builtin.import_tasks: tags.yml
+
 - name: Join the batch
   noderoll.core._roll_step:
     step: enlist
