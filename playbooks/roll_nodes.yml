@@ -9,11 +9,6 @@
   gather_facts: false
   strategy: ansible.builtin.linear
   tasks:
-    - name: Tags
-      ansible.builtin.import_role:
-        name: noderoll.core.rolling_node_update
-        tasks_from: tags
-
     - name: Plan
       ansible.builtin.import_role:
         name: noderoll.core.rolling_node_update

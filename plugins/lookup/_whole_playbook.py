@@ -29,12 +29,18 @@ from typing import Any
 
 from ansible.errors import AnsibleError
 from ansible.plugins.lookup import LookupBase
+from ansible.utils.display import Display
 
-from ..plugin_utils._roll.command_line import reason_to_refuse
+from ..module_utils._errors import InputError
+from ..plugin_utils._roll.command_line import vet_command_line
 
 
 class LookupModule(LookupBase):  # type: ignore[misc]
     def run(self, terms: list[str], variables: Any = None, **options: Any) -> list[str]:
-        if why := reason_to_refuse(self._loader):
-            raise AnsibleError(why)
+        try:
+            warning = vet_command_line(self._loader)
+        except InputError as error:
+            raise AnsibleError(str(error)) from None
+        if warning:
+            Display().warning(warning)
         return terms

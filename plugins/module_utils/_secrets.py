@@ -15,6 +15,7 @@ MASK = "********"
 SHORTEST_DISTINCT = 6
 
 _SECRET_KEY = re.compile(r"token$|password|secret|key[-_]data|api_key|access_key|basic_auth", re.IGNORECASE)
+_OPTION = re.compile(r"--[\w-]+")
 _URL_PASSWORD = re.compile(r"://[^/:@]*:([^/]+)@")
 
 
@@ -25,8 +26,14 @@ def find_secrets(value: Any, key: str = "") -> Iterator[str]:
             # An exec plugin's environment is a list of {name, value}.
             yield from find_secrets(item, str(value.get("name", "") if name == "value" else name))
     elif isinstance(value, list):
-        for item in value:
+        for before, item in zip(["", *value], value):
             yield from find_secrets(item, key)
+            # Among a plugin's arguments: `--client-secret=VALUE`, or `--client-secret VALUE`.
+            option, equals, given = str(item).partition("=")
+            if _OPTION.fullmatch(option) and equals:
+                yield from find_secrets(given, option)
+            elif _OPTION.fullmatch(str(before)) and not option.startswith("-"):
+                yield from find_secrets(item, before)
     elif isinstance(value, str) and value.strip():
         if _SECRET_KEY.search(key):
             yield value.strip()

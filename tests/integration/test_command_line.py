@@ -18,7 +18,9 @@ def test_each_mistaken_variable_is_refused_with_what_to_type(ansible, cluster):
     ansible.write("work.yml", [{"name": "Patch the node, as a dry_run would not", **note("work")}])
     typed = ("node=node-01", "dry_run=true", "max_fial=1", "rolling_node_update_serial=2", "exec_timeout=5", "port=22")
 
-    run = ansible.roll(*ansible.inventory(nodes), *(f"-e{each}" for each in typed), remediation="work.yml")
+    run = ansible.roll(
+        *ansible.inventory(nodes, vm={"template": "debian"}), *(f"-e{each}" for each in typed), remediation="work.yml"
+    )
 
     assert (run.status, cluster.requests()) == (2, [])
     assert [line.partition("Use ")[2].removesuffix(" instead.") for line in run.last_failure.splitlines()[:-1]] == [
@@ -70,7 +72,7 @@ def test_a_play_of_ones_own_does_not_excuse_our_prefix(ansible, cluster):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["--tags", "x"], "With --tags x, no task of this playbook would run"),
+        (["--tags", "x"], "With --tags x, no task of noderoll's playbook runs"),
         (["--skip-tags", "untagged,always"], "With --skip-tags always,untagged, no task"),
         (["--start-at-task", "Take the step*"], "--start-at-task would skip safety steps"),
         (["--start-at-task", "no such task"], "--start-at-task would skip safety steps"),
@@ -87,8 +89,9 @@ def test_tags_choose_between_the_roll_and_the_users_other_plays(ansible, cluster
     ansible.write("work.yml", [note("work"), {"name": "Slow", **note("slow"), "tags": "slow"}])
     site = [MINE, {**OURS, "tags": "roll", "vars": {"remediation": "work.yml,role:mine"}}]
 
-    other = run_playbook(ansible, site, "--tags", "mine")
-    assert (other.status, "No node is rolled here, because --tags mine" in other.text) == (0, True)
+    other = run_playbook(ansible, [MINE, {**site[1], "when": "a_fact_that_the_tags_leave_unset"}], "--tags", "mine")
+    assert (other.status, "With --tags mine, no task of noderoll's playbook runs" in other.text) == (0, True)
+    assert "runs only if it comes after that task" in run_playbook(ansible, site, "--start-at-task", "none").text
     late = run_playbook(ansible, site, "--start-at-task", "Take the step*")
     assert (late.status, "Remove --start-at-task" in late.text, cluster.requests()) == (2, True, [])
 
@@ -126,13 +129,15 @@ def test_the_role_inherits_tags_down_to_its_last_step(ansible, cluster, where):
     assert record(cluster)["status"] == "finished"
 
 
-def test_the_tags_of_an_include_must_reach_the_role(ansible, cluster):
+def test_tags_that_do_not_reach_the_role_do_not_pass_for_a_roll(ansible, cluster):
     nodes = cluster.add_nodes(1)
 
     def include(**more):
         task = {"ansible.builtin.include_role": {"name": ROLE, **more}, "tags": "roll"}
         return ansible.play({"hosts": "all", "tasks": [task]}, "--tags", "roll", *ansible.inventory(nodes))
 
+    left_out = ansible.play(own_play(), "--tags", "other", *ansible.inventory(nodes))
+    assert (left_out.status, "No node is rolled here, because --tags other" in left_out.text) == (0, True)
     assert "give the tags under `apply` too" in include().last_failure
     assert (include(apply={"tags": "roll"}).status, cluster.labelled("noderoll/done")) == (0, nodes)
 

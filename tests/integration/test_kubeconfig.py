@@ -164,7 +164,9 @@ def expire(file, provider):
 def test_we_and_kubectl_take_turns_with_a_refresh_token_that_rotates(ansible, cluster, provider, secret, where):
     cluster.add_nodes(1)
     provider.secret, provider.secret_in = secret, where
-    file = ansible.write("kube/real", cluster.plane.config(provider.user()))
+    config = cluster.plane.config(provider.user())
+    config["contexts"] += [{**config["contexts"][0], "name": name} for name in ("012345678901", "1e5", "y")]
+    file = ansible.write("kube/real", json.dumps(config))
     file.chmod(0o600)
     link = ansible.folder / "config"
     link.symlink_to(file)
@@ -175,6 +177,7 @@ def test_we_and_kubectl_take_turns_with_a_refresh_token_that_rotates(ansible, cl
 
     assert ([result.get("nodes") for result in run.results], provider.refreshes) == ([[FIRST]] * 2, 2)
     assert (link.is_symlink(), file.stat().st_mode & 0o777) == (True, 0o600)
+    assert kubectl(ansible, link).status == 0
     expire(file, provider)
     assert (kubectl(ansible, link).status, provider.refreshes) == (0, 3)
 

@@ -8,6 +8,7 @@ from .scenes import (
     EXCLUDED,
     FIRST,
     FOURTH,
+    MARKS,
     SECOND,
     THIRD,
     Gate,
@@ -234,12 +235,10 @@ def test_a_remediation_may_power_the_host_off(ansible, cluster):
 
     run = ansible.roll(*ansible.inventory({FIRST: {"ansible_host": "lost"}}), remediation="off.yml", exec=command)
 
-    assert (run.status, cluster.labelled("noderoll/done"), cluster.cordoned(), marked(cluster)) == (
-        0,
-        [FIRST],
-        [FIRST],
-        [],
-    )
+    assert (run.status, cluster.labelled("noderoll/done"), cluster.cordoned()) == (0, [FIRST], [FIRST])
+    node = cluster.node(FIRST)
+    assert not {*node["metadata"]["labels"], *node["metadata"]["annotations"]} & MARKS
+    assert "noderoll/out-1" in (taint["key"] for taint in node["spec"]["taints"])
 
 
 @pytest.mark.sampled(1)

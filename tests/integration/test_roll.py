@@ -197,8 +197,9 @@ def test_a_large_batch_is_read_as_one_and_each_workload_still_keeps_a_pod(ansibl
     place(cluster, manifests.deployment("bystander", 1), spare)
     referee = cluster.referee()
 
-    run = ansible.roll(batch=11, target=f"!{spare}")
+    run = ansible.roll(batch=11, target=f"!{spare}", exec="true")
 
     assert (run.status, cluster.labelled("noderoll/done"), len(cluster.pods(node=spare))) == (0, batch, 10)
     assert (set(referee.catch_up().fewest_ready.values()), len(referee.departed)) == ({1}, 9)
     assert cluster.requests().count("list nodes") < len(batch) * 2
+    assert cluster.requests().count("list leases") == 2  # For the plan, and for the kubelets' renewals.

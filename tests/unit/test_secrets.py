@@ -13,6 +13,12 @@ def test_only_credentials_are_found():
     assert set(find_secrets(options)) == {"t0ken", "k3y", "aws", "pw"}
 
 
+def test_the_secrets_among_a_plugins_arguments_are_found():
+    arguments = ["get-token", "--client-id=app", "--client-secret=one", "--password", "two", "--use-token", "--verbose"]
+
+    assert set(find_secrets({"args": arguments})) == {"one", "two"}
+
+
 def test_the_longest_secret_is_masked_whole():
     assert mask("x-abcdefgh", {"abcdef", "abcdefgh"}) == "x-********"
 

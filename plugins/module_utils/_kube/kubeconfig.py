@@ -84,7 +84,7 @@ def editing_user(context: Context, saves: bool) -> Iterator[Entry]:
             yield _Document(content).entries("user")[context.user_name]
         finally:
             if content != before:
-                text = yaml.safe_dump(content, sort_keys=False).encode()
+                text = _dump(content)
                 file.seek(0)
                 file.write(text)
                 file.truncate()
@@ -118,6 +118,18 @@ def _parse(content: bytes) -> Any:
         return json.loads(content)  # YAML forbids the tabs that JSON may have.
     except ValueError:
         return yaml.safe_load(content) or {}
+
+
+def _dump(content: Any) -> bytes:
+    """PyYAML would leave `0189`, `1e5` and `y` unquoted, which kubectl reads as numbers and a boolean."""
+
+    class Dumper(yaml.SafeDumper):
+        def represent_text(self, text: str) -> yaml.ScalarNode:
+            is_a_word = len(text) > 1 and text[0].isalpha()
+            return self.represent_scalar("tag:yaml.org,2002:str", text, style=None if is_a_word else '"')
+
+    Dumper.add_representer(str, Dumper.represent_text)
+    return yaml.dump(content, Dumper=Dumper, sort_keys=False).encode()
 
 
 def _find(documents: list[_Document], kind: str, name: str | None) -> tuple[Entry, Path | None]:

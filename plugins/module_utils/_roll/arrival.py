@@ -149,9 +149,9 @@ class Arrival:
             self._report.verdicts[name] = verdict
 
     def _retire(self, name: str, verdict: Verdict) -> None:
-        # A machine that is off looks Ready for a while, so its cordon stays.
+        # A machine that is off looks Ready for a while, so its cordon stays, and the taints that go with that.
         def retired(node: Node) -> Node:
-            return replace(self._marker.finished(node, verdict.outcome), cordoned=node.cordoned)
+            return replace(self._marker.finished(node, verdict.outcome), cordoned=node.cordoned, taints=node.taints)
 
         with self._report.about(name):
             if not self._marker.edit_ours(name, retired, "It was retired."):

@@ -10,6 +10,7 @@ from typing import Any
 
 from ansible import context
 
+from ...module_utils._errors import InputError
 from ...module_utils._values import parse_list
 
 _IMPORTS = ("import_playbook", "ansible.builtin.import_playbook")
@@ -47,21 +48,19 @@ def read_playbooks(loader: Any) -> Playbooks:
     return found
 
 
-def reason_to_refuse(loader: Any) -> str:
-    """Where the user has no play of their own, to leave ours out would do nothing and exit 0."""
+def vet_command_line(loader: Any) -> str:
+    """Return a warning, if one of our playbooks may be left out. With no play of the user's, that is refused."""
     if not (start_at_task() or tag_options()) or any(map(context.CLIARGS.get, _ONLY_LISTS)):
         return ""
     playbooks = read_playbooks(loader)
-    if playbooks.has_own_plays:
-        return ""
-    if start_at_task():
-        return "--start-at-task would skip safety steps. Remove it: the same command continues a roll where it stopped."
-    if not any(map(is_selected, playbooks.tags_of_ours)):
-        return (
-            f"With {tag_options()}, no task of this playbook would run. Remove that. "
-            "To choose nodes, use -e target=NAME or -e selector=LABEL."
-        )
-    return ""
+    if playbooks.tags_of_ours and not any(map(is_selected, playbooks.tags_of_ours)):
+        cause = f"With {tag_options()}, no task of noderoll's playbook runs."
+        if playbooks.has_own_plays:
+            return cause
+        raise InputError(f"{cause} Remove that. To choose nodes, use -e target=NAME or -e selector=LABEL.")
+    if start_at_task() and not playbooks.has_own_plays:
+        raise InputError("--start-at-task would skip safety steps. Remove it: the same command continues a roll.")
+    return "With --start-at-task, noderoll's playbook runs only if it comes after that task." if start_at_task() else ""
 
 
 def start_at_task() -> str:

@@ -44,7 +44,7 @@ def left_out_by_tags(blocks: Iterable[Any], inherited: Iterable[str]) -> tuple[l
 
 def names_read(blocks: Iterable[Any]) -> Iterator[str]:
     for each in _walk(blocks):
-        if each._role or _action(each) in _READ_OTHER_FILES:
+        if each._role or _action(each) in _READ_OTHER_FILES or "template" in getattr(each, "args", ()):
             yield ANY_NAME
         # What imports a task may give it variables and conditions.
         yield from names_read_by([each.get_ds(), each.get_vars(), {"when": each.when}])

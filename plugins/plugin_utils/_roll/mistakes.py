@@ -16,15 +16,15 @@ ANY_NAME = "*"  # Among the names that something reads, where that cannot be see
 _NEAR = 0.8
 # What other tools call it, by what to type here. {} stands for the value.
 _HABITS = {
-    "--check": "dry_run dryrun dry check check_mode noop plan plan_only preview simulate what_if",
-    "-e target={}": "node nodes node_name node_names host hosts hostname limit only",
+    "--check": "dry_run dry_run_mode dry check check_mode check_only noop plan plan_only preview simulate what_if",
+    "-e target={}": "node nodes node_name node_names host hosts hostname limit only target_node target_host",
     "-e 'target=all:!{}'": "exclude exclude_nodes skip skip_nodes",
     "-e selector={}": "label labels label_selector node_label node_selector pool",
     "-e batch={}": "serial batch_size parallel parallelism max_parallel concurrency",
     "-e max_fail={}": "max_failures max_fail_percentage",
     "-e surge={}": "max_surge",
     "-e drain_timeout={}": "timeout",
-    "-e context={}": "cluster kube_context kubecontext",
+    "-e context={}": "cluster kube_context",
     "-e exec=COMMAND": "command cmd script",
     "-e remediation=patch": "patch",
     "-e remediation=reboot": "reboot",
@@ -35,6 +35,8 @@ _NOT_OURS = ("ansible_", "awx_", "tower_", policy.PREFIX)
 _PLAIN_VALUE = re.compile(r"[\w.,%=/-]{1,80}")
 
 _TEMPLATE = re.compile(r"\{\{.*?\}\}|\{%.*?%\}", re.DOTALL)
+# The lookups `template` and `vars`, and the variable `vars`.
+_READS_ANY_NAME = re.compile(r"""\(\s*['"](ansible\.builtin\.)?(template|vars)['"]|\bvars\s*[\[|]""")
 _BARE_EXPRESSIONS = ("when", "changed_when", "failed_when", "until", "that", "var")
 
 
@@ -47,23 +49,26 @@ def what_to_type(name: str, value: Any, more_settings: Collection[str] = ()) -> 
         return ""
     word = name.lower().replace("-", "_").removeprefix(PREFIX).removeprefix("noderoll_")
     shown = str(value) if _PLAIN_VALUE.fullmatch(str(value)) else "VALUE"
-    if word in _INSTEAD:
-        return _INSTEAD[word].format(shown)
-    if word in DRAIN_OPTIONS and word not in settings:
-        return f"""-e '{{"drain_options": {{"{word}": VALUE}}}}'"""
-    if nearest := _nearest(word, settings):
+    nearest = _nearest(word, {*settings, *_INSTEAD, *DRAIN_OPTIONS}) or _after_a_misspelt_prefix(word, settings)
+    if nearest in settings:
         is_long = nearest in LONG_ONLY or name.startswith(PREFIX)
         return f"-e {PREFIX + nearest if is_long else nearest}=VALUE"
+    if nearest in _INSTEAD:
+        return _INSTEAD[nearest].format(shown)
+    if nearest in DRAIN_OPTIONS:
+        return f"""-e '{{"drain_options": {{"{nearest}": VALUE}}}}'"""
     return "one of the settings in the reference" if name.startswith(PREFIX) else ""
 
 
-def _nearest(word: str, settings: Set[str]) -> str:
+def _nearest(word: str, known: Set[str]) -> str:
     # A slip seldom hits the first letter, and `port` is no `report`.
-    alike = sorted(each for each in settings if each[:1] == word[:1])
+    alike = sorted(each for each in known if each[:1] == word[:1])
     swapped = [each for each in alike if sorted(each) == sorted(word)]
-    if found := swapped or difflib.get_close_matches(word, alike, n=1, cutoff=_NEAR):
-        return found[0]
-    for setting in sorted(settings, key=len, reverse=True):  # The slip may be in the prefix.
+    return next(iter(difflib.get_close_matches(word, alike, n=1, cutoff=_NEAR) or swapped), "")
+
+
+def _after_a_misspelt_prefix(word: str, settings: Set[str]) -> str:
+    for setting in sorted(settings, key=len, reverse=True):
         if word.endswith(setting) and difflib.get_close_matches(word.removesuffix(setting), [PREFIX], cutoff=0.7):
             return setting
     return ""
@@ -79,7 +84,7 @@ def names_read_by(data: Any, key: str = "") -> Iterator[str]:
             yield from names_read_by(item, key)
     elif isinstance(data, str):
         expressions = [data] if key in _BARE_EXPRESSIONS else _TEMPLATE.findall(data)
-        words = re.findall(r"\w+", " ".join(expressions))
-        yield from words
-        if key == "template" or "template" in words or "vars" in words:
+        jinja = " ".join(expressions)
+        yield from re.findall(r"\w+", jinja)
+        if _READS_ANY_NAME.search(jinja):
             yield ANY_NAME

@@ -9,8 +9,9 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from ansible_collections.noderoll.core.plugins.module_utils._kube.objects import Budget, Node, Owner, Pod
-from ansible_collections.noderoll.core.plugins.module_utils._kube.scheduling import Company, Needs
+from ansible_collections.noderoll.core.plugins.module_utils._kube.scheduling import Company, Needs, NodeChoice
 from ansible_collections.noderoll.core.plugins.module_utils._kube.selectors import parse_selector
+from ansible_collections.noderoll.core.plugins.module_utils._roll.fit import Fit
 from ansible_collections.noderoll.core.plugins.module_utils._roll.matching import Host
 from ansible_collections.noderoll.core.plugins.module_utils._roll.plan import make_plan
 from ansible_collections.noderoll.core.plugins.module_utils._roll.roster import Sight
@@ -223,3 +224,11 @@ def test_which_pods_would_come_back_for_ever(fields, other_node, blocks):
     made = plan([node(0), replace(node(1), **other_node)], [(["n0"], None, needs, fields)])
 
     assert [each.reason for each in made.blockers] == (["returning"] if blocks else [])
+
+
+@pytest.mark.parametrize(("selector", "suits"), [("pool=a", True), (f"{HOST}=n0", False), ("metadata.name=n0", False)])
+def test_a_stand_in_is_like_its_node_in_all_but_the_name(selector, suits):
+    pod = Pod("pod", "ns", "uid", "n0")
+    needs = Needs(choices=(NodeChoice((parse_selector(selector),)),))
+
+    assert Fit(Snapshot([node(0, pool="a")], set(), [pod], {"uid": needs}), {}).suits_a_stand_in(pod) == suits

@@ -14,6 +14,12 @@ from ansible_collections.noderoll.core.plugins.plugin_utils._roll.mistakes impor
     ("name", "value", "instead"),
     [
         ("DRY-RUN", True, "--check"),
+        ("dry_rn", True, "--check"),
+        ("checkmode", True, "--check"),
+        ("nodeName", "a", "-e target=a"),
+        ("target_nodes", "a", "-e target=a"),
+        ("labelSelector", "a=b", "-e selector=a=b"),
+        ("batchSize", 2, "-e batch=2"),
         ("nodes", "a,b", "-e target=a,b"),
         ("limit", "a b; c", "-e target=VALUE"),
         ("serial", "20%", "-e batch=20%"),
@@ -34,7 +40,7 @@ def test_what_to_type(name, value, instead):
 
 def test_settings_and_other_peoples_names_are_left_alone():
     ours = [*(DEFAULTS.keys() - LONG_ONLY), *(PREFIX + name for name in DEFAULTS), "os_patch_reboot", "noderoll"]
-    theirs = "port env version release prometheus_url awx_job_id ansible_host kubernetes_version db_context forks"
+    theirs = "port env version release prometheus_url awx_job_id kubernetes_version db_context forks cluster_name"
 
     assert [name for name in [*ours, *theirs.split()] if what_to_type(name, 1)] == []
 
@@ -47,7 +53,8 @@ def test_settings_and_other_peoples_names_are_left_alone():
         ({"shell": "{% if\nnode %}a{% endif %}"}, {"node"}),
         ({"when": ["a", "node is defined"]}, {"node"}),
         ({"copy": {"content": "{{ lookup('template', 'a.j2') }}"}}, {ANY_NAME}),
-        ({"k8s": {"template": "a.j2"}}, {ANY_NAME}),
+        ({"debug": {"msg": "{{ vars['no' ~ 'de'] }}"}}, {ANY_NAME}),
+        ({"vm": {"template": "ubuntu", "key": "{{ lookup('file', 'vars/template.pub') }}"}}, set()),
     ],
 )
 def test_which_names_a_task_may_read(task, reads):
