@@ -112,13 +112,14 @@ def test_tags_may_not_leave_out_what_the_roll_relies_on(ansible, cluster, settin
     assert f"as if they had passed: Needed. Change the tags, or unset {setting}" in run.last_failure
 
 
-@pytest.mark.parametrize("where", ["play", "role", "block"])
+@pytest.mark.parametrize("where", ["play", "role", "always", "block"])
 def test_the_role_inherits_tags_down_to_its_last_step(ansible, cluster, where):
     nodes = cluster.add_nodes(1)
     ansible.write("work.yml", [note("work")])
     plays = {
         "play": {"tags": "roll", "roles": [ROLE]},
         "role": {"roles": [{"role": ROLE, "tags": "roll"}]},
+        "always": {"roles": [{"role": ROLE, "tags": "always"}]},
         "block": {"tasks": [{"block": [{"ansible.builtin.include_role": {"name": ROLE}}], "tags": "roll"}]},
     }
     hosts = ansible.inventory(nodes, rolling_node_update_remediation="work.yml")

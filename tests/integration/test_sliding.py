@@ -149,7 +149,7 @@ def test_drains_that_share_a_workload_with_no_budget_take_turns(ansible, cluster
     order = {"rules": [{"selector": "app=web", "order": 1}]}
     referee = cluster.referee()
 
-    run = ansible.start_roll(**SLIDING, drain_options=order, target=f"{FIRST},{SECOND}")
+    run = ansible.start_roll(**SLIDING, drain_options=order, oldest_first=True, target=f"{FIRST},{SECOND}")
     run.wait_for(f"Draining {SECOND}: 0 evicted, 1 left; {cluster.namespace}/web")
     assert referee.catch_up().departed == []
     cluster.api.delete("pods", "job", cluster.namespace)
@@ -160,11 +160,10 @@ def test_drains_that_share_a_workload_with_no_budget_take_turns(ansible, cluster
 @pytest.mark.sampled(1)
 @pytest.mark.parametrize("guard", ["a budget", "keep_one"])
 def test_a_node_whose_pod_must_wait_for_a_peers_return_goes_back_and_then_alone(ansible, cluster, guard):
-    nodes = cluster.add_nodes(3)
-    # The plan knows nothing of ports, and so takes both nodes to have somewhere to send their pods.
-    containers = [{"name": "app", "image": "app", "ports": [{"containerPort": 80, "hostPort": 80}]}]
-    place(cluster, manifests.deployment("db", 2, containers=containers), FIRST, SECOND)
-    place(cluster, manifests.deployment("other", 1, containers=containers), THIRD)
+    nodes = cluster.add_nodes(4)
+    place(cluster, manifests.deployment("db", 2, containers=manifests.listening(80)), FIRST, SECOND)
+    # The plan does not ask whom the pods that stay shun, and so takes both nodes to have somewhere to send theirs.
+    cluster.deploy(manifests.deployment("other", 2, containers=manifests.listening(81), affinity=manifests.apart("db")))
     if guard == "a budget":
         cluster.protect("db", minAvailable=1)
     gate, referee = Gate(ansible, FIRST, SECOND), cluster.referee()

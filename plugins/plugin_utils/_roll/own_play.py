@@ -24,8 +24,11 @@ _RESCUES_FATAL_ERRORS = tuple(map(int, __version__.split(".")[:2])) >= (2, 17)
 
 def heed_tags(stage: Stage) -> Result:
     """This step runs whatever the tags. The role's other tasks have none of their own, so all of them run or none."""
-    includes = [each for each in _ancestors(stage.task) if not getattr(each, "statically_loaded", True)]
-    if is_selected(tag for each in _ancestors(stage.task) if each not in includes for tag in each.tags):
+    task = stage.task
+    includes = [each for each in _ancestors(task) if not getattr(each, "statically_loaded", True)]
+    givers = [stage.play, *task.get_dep_chain(), *(each for each in _ancestors(task) if each not in includes)]
+    inherits_always = any("always" in each.tags for each in givers)
+    if inherits_always or is_selected(set(task.tags) - {"always"}):
         return {}
     if any(only_tags().intersection(each.tags) for each in includes):
         raise InputError(
