@@ -151,10 +151,11 @@ def test_a_password_that_is_part_of_the_nodes_names_changes_nothing(ansible, clu
     )
     play = {**role, "hosts": "prod*", "module_defaults": {"group/noderoll.core.k8s": defaults}}
     after = {**label(name=nodes, labels="seen=yes"), "delegate_to": api_host, "run_once": True}
+    after |= {"register": "seen", "failed_when": "seen.nodes != ansible_play_hosts"}
 
     run = ansible.play({**play, "post_tasks": [after]}, *ansible.inventory([*nodes, "bastion"]))
 
-    assert (run.status, cluster.labelled("noderoll/done"), run.results[-1]["nodes"]) == (0, nodes, nodes)
+    assert (run.status, cluster.labelled("noderoll/done"), cluster.labelled("seen")) == (0, nodes, nodes)
     assert ("is finished. 2 of 2 done" in run.text, bool(proxy.tunnels)) == (True, True)
     assert {result["stdout"] for result in run.results if "rc" in result} == {"http://ann:********@proxy"}
 
