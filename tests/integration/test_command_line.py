@@ -126,7 +126,7 @@ def test_the_role_inherits_tags_down_to_its_last_step(ansible, cluster, where):
 
     run = ansible.play({"hosts": "all", **plays[where]}, "--tags", "roll", *hosts)
 
-    assert (run.status, ansible.lines(), "WARNING" in run.output) == (0, [f"work {FIRST}"], False)
+    assert (run.status, ansible.lines(), "[WARNING]" in run.output) == (0, [f"work {FIRST}"], False)
     assert record(cluster)["status"] == "finished"
 
 
