@@ -15,7 +15,7 @@ part = $(word $(1),$(subst -, ,$*))
 python_for_2.16 := 3.10
 python_for_2.22 := 3.14
 
-.PHONY: test test-full test-matrix quick lint sanity sanity-full docs demo demo-aws sandbox bench clean
+.PHONY: test test-matrix quick lint sanity sanity-full docs demo demo-aws sandbox bench clean
 .SECONDARY:
 .SECONDEXPANSION:
 
@@ -23,10 +23,6 @@ test:
 	$(MAKE) --jobs 2 lint sanity $(KUBERNETES) .tools/hosts.ready $(CORNERS:%=versions-%)
 	$(RUN) python -m pytest --numprocesses 2 --dist worksteal
 
-test-full: export NODEROLL_TEST_FULL = 1
-test-full: test
-
-test-matrix: export NODEROLL_TEST_FULL = 1
 test-matrix:
 	$(MAKE) --jobs 2 --keep-going $(MATRIX:%=versions-%)
 

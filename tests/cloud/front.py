@@ -18,26 +18,19 @@ POLICY = json.loads((ROOT / "examples/iam-policy.json").read_text())
 _MOST_TAGS, _MOST_TAGS_IN_A_CALL, _LONGEST_VALUE, _MOST_IDS = 50, 25, 256, 50
 
 
-class Aws(ThreadingHTTPServer):
+class Rules:
     """`fault(action)` may return a Refusal to answer with, or "drop" to carry the call out and lose the reply.
 
     `on_write(action, fields)` hears of each write before the client does. After a write, `lag` reads miss it.
     """
 
     def __init__(self, moto, cluster):
-        super().__init__(("127.0.0.1", 0), _Handler)
         self.groups, self.writes, self.lag = {}, [], 0
         self.requests = []  # Refused ones too.
         self.allowed = {action for statement in POLICY["Statement"] for action in statement["Action"]}
         self.fault, self.on_write = lambda action: None, lambda action, fields: None
         self.lock = threading.RLock()
-        self.moto_port = moto.port
-        self.url = f"http://127.0.0.1:{self.server_port}"
-        self.environment = {**ENVIRONMENT, "AWS_ENDPOINT_URL": self.url}
-        self._moto, self._cluster, self._stale, self._closed = moto, cluster, [], threading.Event()
-        self._scaler = threading.Thread(target=self._scale, daemon=True)
-        self._scaler.start()
-        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+        self._moto, self._cluster, self._stale = moto, cluster, []
 
     def add_group(self, name, size, zones="a", **labels):
         with self.lock:
@@ -51,19 +44,11 @@ class Aws(ThreadingHTTPServer):
         return remaining
 
     def fouls(self):
-        self._tick()
+        self.tick()
         return [foul for group in self.groups.values() for foul in group.fouls]
 
-    def close(self):
-        self._closed.set()
-        self._scaler.join()
-        self.shutdown()
-        self.server_close()
-        for group in self.groups.values():
-            group.delete()
-
     def answer(self, service, fields, pass_on):
-        """Return the XML of a reply."""
+        """Return our own reply, or else what `pass_on` does."""
         action = fields["Action"]
         if f"{service}:{action}" not in self.allowed:
             raise Refusal("AccessDenied", f"User is not authorized to perform: {service}:{action}")
@@ -71,7 +56,7 @@ class Aws(ThreadingHTTPServer):
             if not action.startswith("Describe"):
                 self._stale = [{name: group.describe() for name, group in self.groups.items()}] * self.lag
             result = getattr(self, f"_{action}", lambda fields: None)(fields)
-            reply = pass_on() if result is None else _xml(f"{action}Response", {f"{action}Result": result})
+            reply = pass_on() if result is None else result
             if not action.startswith("Describe"):
                 self.writes.append(action)
                 for group in self.groups.values():
@@ -79,11 +64,7 @@ class Aws(ThreadingHTTPServer):
                 self.on_write(action, fields)
         return reply
 
-    def _scale(self):
-        while not self._closed.wait(0.05):
-            self._tick()
-
-    def _tick(self):
+    def tick(self):
         with self.lock:
             for group in self.groups.values():
                 group.tick()
@@ -132,6 +113,31 @@ class Aws(ThreadingHTTPServer):
         )
 
 
+class Aws(Rules, ThreadingHTTPServer):
+    def __init__(self, moto, cluster):
+        Rules.__init__(self, moto, cluster)
+        ThreadingHTTPServer.__init__(self, ("127.0.0.1", 0), _Handler)
+        self.moto_port = moto.port
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.environment = {**ENVIRONMENT, "AWS_ENDPOINT_URL": self.url}
+        self._closed = threading.Event()
+        self._scaler = threading.Thread(target=self._scale, daemon=True)
+        self._scaler.start()
+        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+
+    def close(self):
+        self._closed.set()
+        self._scaler.join()
+        self.shutdown()
+        self.server_close()
+        for group in self.groups.values():
+            group.delete()
+
+    def _scale(self):
+        while not self._closed.wait(0.05):
+            self.tick()
+
+
 def _xml(tag, value):
     if isinstance(value, dict):
         content = "".join(_xml(*each) for each in value.items())
@@ -155,6 +161,8 @@ class _Handler(BaseHTTPRequestHandler):
             if isinstance(fault := self.server.fault(fields["Action"]), Refusal):
                 raise fault
             status, reply = 200, self.server.answer(service, fields, lambda: self._pass_on(body))
+            if isinstance(reply, dict):
+                reply = _xml(f"{fields['Action']}Response", {f"{fields['Action']}Result": reply})
         except Refusal as refusal:
             status, reply = 400, _xml("ErrorResponse", {"Error": dict(zip(("Code", "Message"), refusal.args))})
         if fault != "drop":

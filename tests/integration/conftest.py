@@ -1,11 +1,9 @@
 import contextlib
 import os
-import random
 import shutil
 import subprocess
 import sys
 import tempfile
-from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -16,26 +14,10 @@ from tests.conda import ROOT
 from tests.hosts.fleet import Fleet
 from tests.hosts.image import IMAGE, why_unavailable
 from tests.sandbox.cluster import running_cluster
+from tests.simulator.stand_in import SimulatedAnsible, simulating
 
 from .proxy import Proxy
 from .runner import Ansible
-
-
-def pytest_collection_modifyitems(config, items):
-    """A roll costs seconds, so CI takes a seeded sample of a marked test's cases. `make test-full` takes all."""
-    if os.environ.get("NODEROLL_TEST_FULL") or config.option.keyword:
-        return
-    cases = defaultdict(list)
-    for item in items:
-        if marker := item.get_closest_marker("sampled"):
-            cases[item.originalname, marker.args[0]].append(item)
-    left_out = [
-        item
-        for (name, count), each in cases.items()
-        for item in random.Random(name).sample(each, max(0, len(each) - count))
-    ]
-    config.hook.pytest_deselected(items=left_out)
-    items[:] = [item for item in items if item not in left_out]
 
 
 @pytest.fixture(scope="session")
@@ -45,7 +27,20 @@ def sandbox():
 
 
 @pytest.fixture
-def cluster(sandbox):
+def world(request, tmp_path):
+    """The simulator, for a test that is marked `simulated`. To hold it to the real thing, set NODEROLL_TEST_REAL."""
+    if not request.node.get_closest_marker("simulated") or os.environ.get("NODEROLL_TEST_REAL"):
+        yield None
+        return
+    with simulating(tmp_path) as made:
+        yield made
+
+
+@pytest.fixture
+def cluster(request, world):
+    if world:
+        return world.cluster
+    sandbox = request.getfixturevalue("sandbox")
     sandbox.reset()
     return sandbox
 
@@ -62,8 +57,8 @@ def python(tmp_path_factory):
 
 
 @pytest.fixture
-def ansible(tmp_path, cluster, python):
-    runner = Ansible(tmp_path, cluster.plane.kubeconfig(), python)
+def ansible(tmp_path, world, cluster, python):
+    runner = SimulatedAnsible(world) if world else Ansible(tmp_path, cluster.plane.kubeconfig(), python)
     yield runner
     for run in runner.runs:
         run.kill()
@@ -90,10 +85,14 @@ def moto():
 
 
 @pytest.fixture
-def aws(moto, cluster, ansible):
+def aws(request, world, cluster, ansible):
     """No test passes in which a node was terminated with pods, or AWS picked a victim."""
-    with contextlib.closing(Aws(moto, cluster)) as front:
-        ansible.environment.update(front.environment)
+    with contextlib.ExitStack() as stack:
+        if world:
+            front = world.aws
+        else:
+            front = stack.enter_context(contextlib.closing(Aws(request.getfixturevalue("moto"), cluster)))
+            ansible.environment.update(front.environment)
         yield front
         assert front.fouls() == []
 

@@ -77,6 +77,10 @@ class Run:
     def status(self):
         return self.process.returncode
 
+    @property
+    def has_ended(self):
+        return self.process.poll() is not None
+
     def command_after(self, words):
         """The command that the output advises, as a shell would split it."""
         messages = [result.get("msg", "") for result in self.results if result["status"] == "failed"]

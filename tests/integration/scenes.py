@@ -198,3 +198,25 @@ def own_play(serial=None, keywords=None, **settings):
     variables = {f"rolling_node_update_{name}": value for name, value in settings.items()}
     play = {"hosts": "all", "roles": [{"role": ROLE, "vars": variables}], **(keywords or {})}
     return {**play, "serial": serial} if serial else play
+
+
+def kind_of_write(method, path, body):
+    created = "create " * (method == "POST")
+    annotations = body.get("metadata", {}).get("annotations", {})
+    if path.endswith("/events"):
+        return "event"
+    if "/leases" in path:
+        spec = body["spec"]
+        return "create lease" if "acquireTime" in spec else "renew lease" if "renewTime" in spec else "release lease"
+    if "/configmaps" in path:
+        stored = json.loads(body["data"]["record"])
+        stage = "troubled" if stored["troubled"] else "owing"
+        return f"{created}record: {stage if stored['status'] == 'running' and stored['debts'] else stored['status']}"
+    if "/nodes/" in path:
+        if method == "DELETE":
+            return "node: deleted"
+        if annotations.get("noderoll/state"):
+            return f"node: {json.loads(annotations['noderoll/state'])['phase']}"
+        labels = body["metadata"].get("labels", {})
+        return "node: " + next((word for word in ("done", "failed") if labels.get(f"noderoll/{word}")), "cleared")
+    return "evict" if path.endswith("/eviction") else "hand over" if annotations.get("noderoll/handover") else path

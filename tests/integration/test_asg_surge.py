@@ -1,7 +1,5 @@
 """The module, with real boto3 against moto and the rules in front of it."""
 
-import pytest
-
 from tests.cloud.group import Refusal
 from tests.cloud.moto_server import REGION
 from tests.sandbox.waiting import wait_until
@@ -25,7 +23,6 @@ def ids(instances):
 ABSENT = surge(state="absent")
 
 
-@pytest.mark.sampled(1)
 def test_it_surges_once_retires_by_name_and_ends_where_it_began(ansible, aws, real_module):
     group, other = aws.add_group("workers", 3).publish(), aws.add_group("other", 1)
     group.suspend("ScheduledActions")
@@ -135,7 +132,6 @@ def test_lost_replies_throttling_and_late_reads_never_cost_a_second_instance(ans
     assert aws.requests.count(TERMINATE) == 3, "only the one that was refused may be sent again"
 
 
-@pytest.mark.sampled(0)
 def test_a_termination_that_reads_keep_hiding_cannot_shrink_the_group_twice(ansible, aws):
     group = aws.add_group("workers", 2)
     assert ansible.task(surge(surge=2))["desired_capacity"] == 4
@@ -156,7 +152,6 @@ def test_a_termination_that_reads_keep_hiding_cannot_shrink_the_group_twice(ansi
     assert (len(hidden), result["status"], group.desired, group.terminated) == (2, "ok", 3, group.originals[:1])
 
 
-@pytest.mark.sampled(0)
 def test_sizes_that_someone_else_changed_are_kept(ansible, aws):
     group = aws.add_group("workers", 2)
     ansible.tasks(surge(surge=1), retire(group.originals[0]))
@@ -170,7 +165,6 @@ def test_sizes_that_someone_else_changed_are_kept(ansible, aws):
     assert "Someone else resized group workers meanwhile" in run.text
 
 
-@pytest.mark.sampled(0)
 def test_a_group_of_none_can_surge_and_lists_that_were_left_behind_are_removed(ansible, aws):
     group = aws.add_group("workers", 0)
     group.min = 0
@@ -181,7 +175,6 @@ def test_a_group_of_none_can_surge_and_lists_that_were_left_behind_are_removed(a
     assert (tidied["changed"], again["original_instances"], again["new_instances"]) == (True, [], ids(group.launched))
 
 
-@pytest.mark.sampled(0)
 def test_rebalancing_is_not_resumed_on_uneven_zones(ansible, aws):
     group = aws.add_group("workers", 2, zones="ab")
 
@@ -191,7 +184,6 @@ def test_rebalancing_is_not_resumed_on_uneven_zones(ansible, aws):
     assert group.suspended == {"AZRebalance"}
 
 
-@pytest.mark.sampled(0)
 def test_the_options_choose_the_account_and_no_secret_is_shown(ansible, aws, real_module):
     aws.add_group("workers", 1)
     keys = {

@@ -112,7 +112,6 @@ def test_a_project_that_imports_the_playbook_has_artifacts_after_a_failure(ansib
     assert "launch this job again, with the variables roll_id=" in job.output
 
 
-@pytest.mark.sampled(0)
 def test_slices_never_multiply_the_batch(ansible, cluster, awx, source):
     cluster.add_nodes(4)
     gate, referee = Gate(ansible, FIRST), cluster.referee()

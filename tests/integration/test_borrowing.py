@@ -31,7 +31,6 @@ def test_a_surge_is_borrowed_for_the_roll_and_a_node_that_reboots_is_not_replace
     assert sorted(cluster.nodes()) == cluster.labelled("noderoll/done") == nodes_of(group.originals)
 
 
-@pytest.mark.sampled(0)
 def test_without_surge_the_group_is_protected_if_it_can_be_and_otherwise_there_is_a_warning(ansible, cluster, aws):
     group = aws.add_group("workers", 2)
     group.suspend("HealthCheck")
@@ -58,7 +57,7 @@ def test_without_surge_the_group_is_protected_if_it_can_be_and_otherwise_there_i
     )
 
 
-@pytest.mark.sampled(0)
+@pytest.mark.simulated
 def test_a_held_node_stays_protected_until_an_abort_releases_it(ansible, cluster, aws):
     group = aws.add_group("workers", 2)
     before = group.settings
@@ -77,7 +76,7 @@ def test_a_held_node_stays_protected_until_an_abort_releases_it(ansible, cluster
     assert (ansible.abort(release="all").status, group.settings) == (0, before)
 
 
-@pytest.mark.sampled(0)
+@pytest.mark.simulated
 def test_a_group_with_more_instances_than_it_wants_is_protected_and_restored(ansible, aws):
     group = aws.add_group("workers", 2)
     with aws.lock:
@@ -87,6 +86,7 @@ def test_a_group_with_more_instances_than_it_wants_is_protected_and_restored(ans
     assert (ansible.roll(exec=LOG).status, "SuspendProcesses" in aws.writes, group.settings) == (0, True, before)
 
 
+@pytest.mark.simulated
 def test_every_worker_may_go_at_once_only_if_each_has_a_stand_in(ansible, aws):
     aws.add_group("workers", 3)
 
@@ -95,7 +95,7 @@ def test_every_worker_may_go_at_once_only_if_each_has_a_stand_in(ansible, aws):
     assert ("every working node" in few.last_failure, enough.status) == (True, 0)
 
 
-@pytest.mark.sampled(0)
+@pytest.mark.simulated
 def test_an_instance_that_aws_holds_unhealthy_is_not_handed_to_it(ansible, cluster, aws):
     group = aws.add_group("workers", 1)
     gate = Gate(ansible, group.originals[0].node)
@@ -108,7 +108,7 @@ def test_an_instance_that_aws_holds_unhealthy_is_not_handed_to_it(ansible, clust
     assert f"AWS holds {group.originals[0].id} to be unhealthy" in run.text
 
 
-@pytest.mark.sampled(0)
+@pytest.mark.simulated
 def test_a_denied_protection_stops_the_roll_before_a_drain_and_can_be_turned_off(ansible, cluster, aws):
     group = aws.add_group("workers", 1)
     before = group.settings
@@ -125,7 +125,7 @@ def test_a_denied_protection_stops_the_roll_before_a_drain_and_can_be_turned_off
 WRITES = 15
 
 
-@pytest.mark.sampled(0)
+@pytest.mark.simulated
 @pytest.mark.parametrize("number", range(1, WRITES + 2))
 def test_a_kill_after_any_write_never_gets_a_borrowed_node_remediated_or_kept(ansible, cluster, aws, number):
     group = aws.add_group("workers", 1)
@@ -142,7 +142,7 @@ def test_a_kill_after_any_write_never_gets_a_borrowed_node_remediated_or_kept(an
     assert (len(group.launched), group.terminated, group.settings, marked(cluster)) == (1, group.launched, before, [])
 
 
-@pytest.mark.sampled(0)
+@pytest.mark.simulated
 @pytest.mark.parametrize("number", range(1, 10))
 def test_a_kill_after_any_write_of_an_abort_is_recovered_by_the_next(ansible, cluster, aws, number):
     group = aws.add_group("workers", 1)

@@ -31,7 +31,6 @@ def scratch():
         yield Path(folder)
 
 
-@pytest.mark.sampled(1)
 def test_each_way_to_log_in(ansible, cluster, real_module, scratch):
     cluster.add_nodes(1)
     plane = cluster.plane
@@ -194,7 +193,6 @@ def test_a_missing_package_gets_the_usual_message(ansible, real_module):
     assert "Failed to import the required Python library (kubernetes)" in result["msg"]
 
 
-@pytest.mark.sampled(0)
 def test_an_exec_token_that_expires_during_a_wait_is_renewed(ansible, cluster):
     block_with_budget(cluster)
     make_account_an_admin(cluster)

@@ -14,7 +14,6 @@ from .scenes import EMPTY_DIR, FIRST, SECOND, THIRD, block_with_budget, crowd_fi
 TOLERATE_ALL = [{"operator": "Exists"}]
 
 
-@pytest.mark.sampled(1)
 def test_drain_repeat_and_uncordon(ansible, cluster, real_module):
     crowd_first_node(cluster, manifests.deployment("web", 3), manifests.daemon_set("agent"))
     cluster.protect("web", maxUnavailable=1)
@@ -134,7 +133,6 @@ def test_a_pod_bound_after_the_cordon_is_evicted_too(ansible, cluster):
     assert cluster.pods(node=FIRST) == []
 
 
-@pytest.mark.sampled(1)
 @pytest.mark.parametrize(
     "workload",
     [
@@ -153,7 +151,6 @@ def test_a_workload_that_keeps_coming_back_is_named(ansible, cluster, workload):
     assert re.search(rf"Set {cluster.namespace}/sticky\S* keeps putting back", result["msg"])
 
 
-@pytest.mark.sampled(0)
 def test_a_pod_whose_return_cannot_be_ruled_out_gets_a_warning(ansible, cluster):
     owner = {"apiVersion": "example.com/v1", "kind": "Custom", "name": "it", "uid": "1", "controller": True}
     crowd_first_node(cluster, manifests.pod("sticky", FIRST, {"ownerReferences": [owner]}, tolerations=TOLERATE_ALL))
@@ -266,7 +263,6 @@ def test_bad_input_changes_nothing(ansible, cluster):
     assert cluster.writes() == []
 
 
-@pytest.mark.sampled(0)
 def test_requests_do_not_grow_with_pods_on_other_nodes(ansible, cluster):
     crowd_first_node(cluster, manifests.deployment("web", 2))
 

@@ -1,7 +1,5 @@
 """Disruption budgets: waiting on them, explaining them and predicting them."""
 
-import pytest
-
 from tests.sandbox import manifests
 from tests.sandbox.waiting import wait_until
 
@@ -9,7 +7,6 @@ from .runner import drain
 from .scenes import FIRST, SECOND, block_with_budget, crowd_first_node, lift_budget, reasons
 
 
-@pytest.mark.sampled(1)
 def test_a_timeout_fails_and_names_the_budget_while_other_pods_go(ansible, cluster, real_module):
     block_with_budget(cluster, replicas=5)
     cluster.deploy(manifests.pod("zz", FIRST))
@@ -38,7 +35,6 @@ def test_it_watches_a_budget_and_does_not_poll(ansible, cluster):
     assert len(cluster.requests()) <= 40
 
 
-@pytest.mark.sampled(0)
 def test_a_long_wait_prints_each_change_and_a_heartbeat(ansible, cluster):
     block_with_budget(cluster, replicas=2)
     run = ansible.start_tasks(drain(FIRST))
@@ -65,7 +61,6 @@ def test_overlapping_budgets_are_each_named(ansible, cluster):
     ]
 
 
-@pytest.mark.sampled(0)
 def test_it_says_why_the_replacement_is_not_ready(ansible, cluster):
     crowd_first_node(cluster, manifests.deployment("web", 2), spare_nodes=0)
     cluster.protect("web", maxUnavailable=1)
@@ -104,7 +99,6 @@ def test_a_pod_that_is_not_ready_passes_a_budget_with_no_room(ansible, cluster):
         assert [each["pod"] for each in result["evicted"]] == [f"{cluster.namespace}/{name}"]
 
 
-@pytest.mark.sampled(1)
 def test_check_mode_predicts_the_first_pass_and_writes_nothing(ansible, cluster, real_module):
     crowd_first_node(cluster, manifests.deployment("web", 3), manifests.deployment("free", 2))
     cluster.protect("web", maxUnavailable=1)

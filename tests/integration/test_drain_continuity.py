@@ -51,7 +51,6 @@ def test_keep_one_goes_on_with_a_warning_when_nothing_can_be_scheduled(ansible, 
         assert f"{workload} loses its last Ready pod" in run.text
 
 
-@pytest.mark.sampled(0)
 def test_keep_one_gives_up_in_single_passes_too(ansible, cluster):
     crowd_first_node(cluster, manifests.deployment("web", 2), spare_nodes=0)
     task = {
@@ -65,7 +64,6 @@ def test_keep_one_gives_up_in_single_passes_too(ansible, cluster):
     assert ansible.task(task)["drained"]
 
 
-@pytest.mark.sampled(0)
 def test_keep_one_waits_while_the_scheduler_makes_room(ansible, cluster):
     def asking(cpu):
         return [{"name": "app", "image": "app", "resources": {"requests": {"cpu": cpu}}}]
@@ -147,7 +145,6 @@ def test_handover_moves_one_replica_behind_a_budget_and_never_writes_the_deploym
     assert set(cluster.writes()) == {"patch nodes", "patch pods", "create pods/eviction"}
 
 
-@pytest.mark.sampled(1)
 @pytest.mark.parametrize("then", ["drain", "uncordon", "timeout"])
 def test_a_handover_that_is_cut_off_ends_with_one_replica(ansible, cluster, then):
     crowd_first_node(cluster, manifests.deployment("web", 1), spare_nodes=0)

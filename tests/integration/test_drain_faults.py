@@ -26,7 +26,6 @@ def is_eviction(method, path):
     return path.endswith("/eviction")
 
 
-@pytest.mark.sampled(0)
 def test_an_outage_of_the_api_server_is_ridden_out(ansible, cluster):
     block_with_budget(cluster, replicas=2)
     run = ansible.start_tasks(drain(FIRST, kubeconfig=grant(cluster, *READS, NODES, EVICTION)))
@@ -156,7 +155,6 @@ def test_a_pod_in_a_namespace_that_is_being_deleted(ansible, cluster):
     assert (result["status"], reasons(result["blockers"])) == ("ok", {"doomed": "namespace_terminating"})
 
 
-@pytest.mark.sampled(1)
 @pytest.mark.parametrize(
     ("rules", "missing"),
     [
@@ -184,7 +182,6 @@ def test_the_documented_permissions_are_enough(ansible, cluster):
     assert ansible.task(drain(FIRST, keep_one=True, handover=True, kubeconfig=kubeconfig))["drained"]
 
 
-@pytest.mark.sampled(0)
 def test_threads_do_not_grow_with_pods(ansible, cluster):
     crowd_first_node(cluster, manifests.deployment("web", 60, annotations={STOP: "never"}))
     run = ansible.start_tasks(drain(FIRST))

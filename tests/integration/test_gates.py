@@ -58,7 +58,6 @@ def test_a_node_stays_cordoned_while_it_has_pressure_or_a_daemon_pod_is_not_read
     assert (run.wait().status, ansible.lines()) == (0, nodes)
 
 
-@pytest.mark.sampled(1)
 @pytest.mark.parametrize("host", ["answers", "is still down"])
 def test_after_a_reboot_a_stale_ready_does_not_count(ansible, cluster, host):
     cluster.add_nodes(2)
@@ -79,6 +78,7 @@ def test_after_a_reboot_a_stale_ready_does_not_count(ansible, cluster, host):
     assert (run.wait().status, cluster.labelled("noderoll/done")) == (0, [FIRST])
 
 
+@pytest.mark.simulated
 def test_a_node_that_is_unwell_stops_the_roll_and_a_second_attempt_does_not_excuse_it(ansible, cluster):
     nodes = cluster.add_nodes(3)
     run, gate = start_to_the_gate(ansible, max_fail="100%", health_timeout=3)
@@ -92,7 +92,7 @@ def test_a_node_that_is_unwell_stops_the_roll_and_a_second_attempt_does_not_excu
     assert cluster.labelled("noderoll/done") == nodes
 
 
-@pytest.mark.sampled(1)
+@pytest.mark.simulated
 @pytest.mark.parametrize("where", ["playbook", "own play"])
 def test_a_workload_that_does_not_recover_stops_the_roll_until_the_damage_is_accepted(ansible, cluster, where):
     crowd_first_node(cluster, manifests.deployment("web", 1), spare_nodes=2)
@@ -114,7 +114,7 @@ def test_a_workload_that_does_not_recover_stops_the_roll_until_the_damage_is_acc
     assert (roll(accept_damage=True).status, ansible.lines()) == (0, [FIRST, SECOND])
 
 
-@pytest.mark.sampled(0)
+@pytest.mark.simulated
 def test_a_kill_does_not_lose_what_the_roll_owes_even_after_the_last_batch(ansible, cluster):
     crowd_first_node(cluster, manifests.stateful_set("db", 1))
     cluster.kubelets.crashing = {SECOND}
@@ -131,7 +131,7 @@ def test_a_kill_does_not_lose_what_the_roll_owes_even_after_the_last_batch(ansib
     assert (run.wait().status, ansible.lines(), record(cluster)["status"]) == (0, [FIRST], "finished")
 
 
-@pytest.mark.sampled(0)
+@pytest.mark.simulated
 def test_a_play_of_ones_own_gets_past_finished_batches_to_the_node_that_the_cluster_needs(ansible, cluster):
     nodes = cluster.add_nodes(2)
     cluster.deploy(manifests.stateful_set("db", 1, nodeSelector={"kubernetes.io/hostname": SECOND}))
@@ -169,7 +169,7 @@ def test_min_ready_seconds_count(ansible, cluster):
     assert ansible.lines() == [FIRST]
 
 
-@pytest.mark.sampled(0)
+@pytest.mark.simulated
 def test_the_pods_of_a_custom_controller_must_come_back_and_those_of_a_job_need_not(ansible, cluster):
     cluster.add_nodes(2)
     owner = {"apiVersion": "db.example.com/v1", "kind": "Database", "name": "main", "uid": "1", "controller": True}
@@ -185,6 +185,7 @@ def test_the_pods_of_a_custom_controller_must_come_back_and_those_of_a_job_need_
     assert run.wait().status == 0
 
 
+@pytest.mark.simulated
 def test_another_node_or_a_critical_pod_that_breaks_holds_the_next_batch(ansible, cluster):
     cluster.add_nodes(4)
     place(cluster, manifests.deployment("dns", 1, **CRITICAL), "node-04")
@@ -203,6 +204,7 @@ def test_another_node_or_a_critical_pod_that_breaks_holds_the_next_batch(ansible
     assert (run.wait().status, ansible.lines()) == (0, [FIRST, SECOND])
 
 
+@pytest.mark.simulated
 def test_what_was_broken_before_is_reported_and_does_not_block_but_for_the_control_plane(ansible, cluster):
     cluster.add_nodes(3)
     never = {"annotations": {START: "never"}}
@@ -225,7 +227,7 @@ def test_what_was_broken_before_is_reported_and_does_not_block_but_for_the_contr
     assert "control-plane node node-03 is not Ready" in run.last_failure
 
 
-@pytest.mark.sampled(0)
+@pytest.mark.simulated
 def test_a_flap_starts_the_soak_again(ansible, cluster):
     cluster.add_nodes(3)
     run = ansible.start_roll(exec=LOG, soak="1h", health_timeout=2)
@@ -235,7 +237,7 @@ def test_a_flap_starts_the_soak_again(ansible, cluster):
     def flap():
         for status in ("False", "True"):
             cluster.set_ready(THIRD, status)
-        return run.process.poll() is not None
+        return run.has_ended
 
     # Past health_timeout, a soak that begins again can no longer end in time.
     wait_until(flap, "the roll to stop")
@@ -243,7 +245,6 @@ def test_a_flap_starts_the_soak_again(ansible, cluster):
     assert (ansible.roll(exec=LOG, soak=1).status, len(ansible.lines())) == (0, 3)
 
 
-@pytest.mark.sampled(0)
 def test_the_storage_example_tests_a_custom_resource(ansible, cluster):
     cluster.add_nodes(2)
     example = ("-e", f"@{ROOT / 'examples/health/storage.yml'}")
@@ -330,7 +331,6 @@ def prometheus():
         server.shutdown()
 
 
-@pytest.mark.sampled(0)
 def test_the_alerts_example_is_tried_until_it_passes_or_stops_the_roll(ansible, cluster, prometheus):
     nodes = cluster.add_nodes(3)
     variables = {

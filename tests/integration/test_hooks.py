@@ -43,7 +43,7 @@ def test_each_hook_runs_in_its_place(ansible, cluster):
     assert [line.split()[0] for line in run.remote_commands.splitlines()] == [FIRST, FIRST, SECOND, SECOND]
 
 
-@pytest.mark.sampled(1)
+@pytest.mark.simulated
 @pytest.mark.parametrize(
     ("hook", "remediated"),
     [("before_roll", 0), ("before_drain", 0), ("after_return", 1), ("on_node_failure", 1), ("after_roll", 2)],
@@ -66,7 +66,6 @@ def test_a_failing_hook_stops_the_roll_and_the_next_run_finishes_it(ansible, clu
     assert any(line.startswith("hook") for line in ansible.lines())
 
 
-@pytest.mark.sampled(0)
 def test_an_ignorable_hook_does_not_stop_the_roll(ansible, cluster):
     nodes = cluster.add_nodes(2)
     ansible.write("hook.yml", [BREAK])
@@ -88,7 +87,6 @@ def test_one_failing_before_drain_drains_no_node_of_the_batch_and_each_is_put_ba
     assert (sorted(ansible.lines()), cluster.labelled("noderoll/done")) == ([f"in {FIRST}", f"in {SECOND}"], [])
 
 
-@pytest.mark.sampled(0)
 def test_a_node_whose_after_return_failed_is_not_done_and_no_secret_of_the_task_is_kept(ansible, cluster):
     cluster.add_nodes(2)
     ansible.write("in.yml", [{**BREAK, "name": "Join with {{ secret }}", "no_log": True}])
@@ -102,7 +100,6 @@ def test_a_node_whose_after_return_failed_is_not_done_and_no_secret_of_the_task_
     assert "--forks 20 --ssh-common-args=..." in " ".join(run.command_after("To continue:"))
 
 
-@pytest.mark.sampled(0)
 def test_the_load_balancer_example(ansible, cluster):
     cluster.add_nodes(2)
     socat = ansible.write("bin/socat", '#!/bin/sh\necho "$2" "$(cat)" >> "$TEST_FOLDER/log"; echo\n')
@@ -122,7 +119,6 @@ def test_the_load_balancer_example(ansible, cluster):
     assert {line.split()[0] for line in run.remote_commands.splitlines()} == {"balancer"}
 
 
-@pytest.mark.sampled(0)
 @pytest.mark.parametrize(
     ("hook", "ignorable", "done"),
     [("before_drain", False, []), ("before_roll", True, [FIRST, SECOND]), ("after_roll", False, [FIRST, SECOND])],
@@ -139,7 +135,6 @@ def test_a_hook_that_cannot_reach_its_delegate_strands_nothing(ansible, cluster,
     assert record(cluster)["status"] == ("finished" if ignorable else "stopped")
 
 
-@pytest.mark.sampled(0)
 def test_a_fact_that_names_the_node_does_not_confuse_the_hooks(ansible, cluster):
     cluster.add_nodes(1)
     ansible.write("hook.yml", [note("hook")])

@@ -57,7 +57,6 @@ REFUSALS = {
 }
 
 
-@pytest.mark.sampled(2)
 @pytest.mark.parametrize("message", REFUSALS)
 def test_what_is_ambiguous_is_refused_with_its_cause(ansible, cluster, message):
     cluster.add_nodes(2)
@@ -71,7 +70,6 @@ def test_what_is_ambiguous_is_refused_with_its_cause(ansible, cluster, message):
     assert message in run.last_failure
 
 
-@pytest.mark.sampled(1)
 def test_the_modules_take_what_the_role_takes(ansible, cluster, real_module):
     cluster.add_nodes(2)
 
@@ -162,7 +160,6 @@ def edit_lease(cluster):
     cluster.api.patch("leases", "noderoll-default", {"metadata": {"annotations": None}}, "kube-system")
 
 
-@pytest.mark.sampled(1)
 @pytest.mark.parametrize("edit", [edit_record, edit_mark, edit_lease])
 def test_edited_state_is_refused_with_a_way_out_that_works(ansible, cluster, edit):
     nodes = cluster.add_nodes(2)
@@ -179,7 +176,6 @@ def test_edited_state_is_refused_with_a_way_out_that_works(ansible, cluster, edi
     assert (ansible.roll(exec=gate.command, roll_id="r").status, cluster.labelled("noderoll/done")) == (0, nodes)
 
 
-@pytest.mark.sampled(1)
 @pytest.mark.parametrize(("plural", "message"), [("configmaps", "has been removed"), ("leases", "Lease was removed")])
 def test_state_that_is_deleted_in_mid_roll_stops_it_and_the_next_run_goes_on(ansible, cluster, plural, message):
     nodes = cluster.add_nodes(2)

@@ -1,6 +1,5 @@
 """A roll survives a kill after any write that it makes, and the loss of the API server in any phase."""
 
-import json
 import threading
 
 import pytest
@@ -8,7 +7,7 @@ import pytest
 from tests.sandbox import manifests
 from tests.sandbox.waiting import wait_until
 
-from .scenes import FIRST, SECOND, THIRD, Gate, appearance, lease, marked, note, place, record
+from .scenes import FIRST, SECOND, THIRD, Gate, appearance, kind_of_write, lease, marked, note, place, record
 
 # In the order of their first appearance in the roll below. One test holds this list to what the roll does.
 WRITES = [
@@ -64,26 +63,6 @@ EXEC = (
     "do sleep 0.2; done; "
     f"[ $KUBE_NODE_NAME != {SECOND} -o -e tried ] || {{ touch tried; exit 21; }}"
 )
-
-
-def kind_of_write(method, path, body):
-    created = "create " * (method == "POST")
-    annotations = body.get("metadata", {}).get("annotations", {})
-    if path.endswith("/events"):
-        return "event"
-    if "/leases" in path:
-        spec = body["spec"]
-        return "create lease" if "acquireTime" in spec else "renew lease" if "renewTime" in spec else "release lease"
-    if "/configmaps" in path:
-        stored = json.loads(body["data"]["record"])
-        stage = "troubled" if stored["troubled"] else "owing"
-        return f"{created}record: {stage if stored['status'] == 'running' and stored['debts'] else stored['status']}"
-    if "/nodes/" in path:
-        if annotations.get("noderoll/state"):
-            return f"node: {json.loads(annotations['noderoll/state'])['phase']}"
-        labels = body["metadata"].get("labels", {})
-        return "node: " + next((word for word in ("done", "failed") if labels.get(f"noderoll/{word}")), "cleared")
-    return "evict" if path.endswith("/eviction") else "hand over" if annotations.get("noderoll/handover") else path
 
 
 def after(proxy, write, occurrence, action):
@@ -148,7 +127,6 @@ def scene(ansible, cluster, proxy, sliding):
     return Scene(ansible, cluster, proxy, sliding)
 
 
-@pytest.mark.sampled(1)
 def test_the_kill_points_are_each_kind_of_write_that_the_roll_makes(scene, proxy):
     writes = set()
     proxy.on_write = lambda *request: writes.add(kind_of_write(*request))
@@ -159,7 +137,6 @@ def test_the_kill_points_are_each_kind_of_write_that_the_roll_makes(scene, proxy
     scene.assert_rolled_safely()
 
 
-@pytest.mark.sampled(2)
 @pytest.mark.parametrize(("write", "occurrence"), [*KILL_POINTS, ("renew lease", 2)])
 def test_a_kill_after_any_write_is_recovered_by_the_same_command(scene, ansible, cluster, proxy, write, occurrence):
     killed = after(proxy, write, occurrence, lambda: ansible.runs[-1].kill())
@@ -175,7 +152,6 @@ def test_a_kill_after_any_write_is_recovered_by_the_same_command(scene, ansible,
     assert not [line for line in ansible.lines()[logged:] if line.split()[-1] in done], "a finished node was touched"
 
 
-@pytest.mark.sampled(1)
 @pytest.mark.parametrize(("stage", "write"), OTHER_ENDINGS)
 def test_so_is_a_kill_while_a_roll_fails_pauses_retries_or_aborts(ansible, cluster, proxy, stage, write):
     nodes = cluster.add_nodes(5)
@@ -199,7 +175,6 @@ def test_so_is_a_kill_while_a_roll_fails_pauses_retries_or_aborts(ansible, clust
     assert (cluster.labelled("noderoll/done=r"), appearance(cluster), referee.catch_up().most_out) == (nodes, before, 1)
 
 
-@pytest.mark.sampled(1)
 @pytest.mark.parametrize("write", OUTAGES)
 def test_the_api_server_may_go_away_in_any_phase(scene, cluster, proxy, write):
     down = after(proxy, write, 1, lambda: cluster.plane.kill("kube-apiserver"))
@@ -207,7 +182,7 @@ def test_the_api_server_may_go_away_in_any_phase(scene, cluster, proxy, write):
     try:
         wait_until(down.is_set, f"the write {write!r}", timeout=120)
         proxy.requests.clear()
-        wait_until(lambda: len(proxy.requests) >= 3 or run.process.poll() is not None, "the roll to meet the outage")
+        wait_until(lambda: len(proxy.requests) >= 3 or run.has_ended, "the roll to meet the outage")
     finally:
         if down.is_set():
             cluster.plane.start_api_server()
@@ -217,7 +192,6 @@ def test_the_api_server_may_go_away_in_any_phase(scene, cluster, proxy, write):
     scene.assert_rolled_safely()
 
 
-@pytest.mark.sampled(0)
 def test_the_only_control_plane_node_may_take_the_api_server_down_with_it(ansible, cluster):
     nodes = cluster.add_nodes(1, **{"node-role.kubernetes.io/control-plane": ""}) + cluster.add_nodes(1)
     gate = Gate(ansible, FIRST)

@@ -1,5 +1,3 @@
-import pytest
-
 from .runner import label
 from .scenes import FIRST, SECOND, THIRD
 
@@ -10,7 +8,6 @@ WANTED = {
 }
 
 
-@pytest.mark.sampled(1)
 def test_set_repeat_and_remove(ansible, cluster, real_module):
     cluster.add_nodes(2, pool="a")
     cluster.add_nodes(1, pool="b")

@@ -62,14 +62,14 @@ def test_of_two_runs_that_start_together_one_is_refused(ansible, cluster, proxy)
 
     proxy.fault = hold_until_both_have_planned
     runs = [ansible.start_roll(exec=gate.command, environment=proxy.environment) for _ in range(2)]
-    (refused,) = wait_until(lambda: [run for run in runs if run.process.poll() is not None], "one run to end")
+    (refused,) = wait_until(lambda: [run for run in runs if run.has_ended], "one run to end")
     gate.open()
 
     assert (sorted(run.wait().status for run in runs), ansible.lines()) == ([0, 2], [FIRST, SECOND])
     assert "is held by" in refused.last_failure
 
 
-@pytest.mark.sampled(1)
+@pytest.mark.simulated
 @pytest.mark.parametrize("how", ["expiry", "request"])
 def test_a_dead_holder_elsewhere_is_replaced_on_expiry_or_request(ansible, cluster, how):
     nodes = cluster.add_nodes(2)
@@ -101,7 +101,6 @@ def test_a_run_that_lost_the_lock_leaves_its_node_alone_and_starts_no_other(ansi
     assert "has lost the lock" in run.last_failure
 
 
-@pytest.mark.sampled(1)
 @pytest.mark.parametrize("when", ["between batches", "during a drain"])
 def test_a_run_that_lost_the_lock_starts_no_remediation(ansible, cluster, when):
     block_with_budget(cluster)
@@ -118,6 +117,7 @@ def test_a_run_that_lost_the_lock_starts_no_remediation(ansible, cluster, when):
     assert cluster.cordoned() == ([] if when == "between batches" else [FIRST])
 
 
+@pytest.mark.simulated
 def test_a_run_that_waits_for_ready_does_not_return_a_node_that_the_next_run_has_taken(ansible, cluster):
     cluster.add_nodes(2)
     not_ready = """'{"status": {"conditions": [{"type": "Ready", "status": "False"}]}}'"""
@@ -136,7 +136,7 @@ def test_a_run_that_waits_for_ready_does_not_return_a_node_that_the_next_run_has
     assert (new.wait().status, cluster.cordoned()) == (0, [])
 
 
-@pytest.mark.sampled(0)
+@pytest.mark.simulated
 def test_pools_roll_side_by_side_and_no_node_is_in_two_rolls(ansible, cluster):
     cluster.add_nodes(4)
     gate = Gate(ansible, FIRST)
@@ -155,7 +155,6 @@ def test_pools_roll_side_by_side_and_no_node_is_in_two_rolls(ansible, cluster):
     assert (first.wait().status, cluster.labelled("noderoll/done=a"), marked(cluster)) == (0, [FIRST, SECOND], [])
 
 
-@pytest.mark.sampled(0)
 def test_from_a_bastion_the_lease_lasts_a_day_and_a_dead_holder_is_still_replaced(ansible, cluster):
     cluster.add_nodes(1)
     hosts, gate = ansible.inventory([FIRST, "bastion"], rolling_node_update_api_host="bastion"), Gate(ansible, FIRST)
@@ -165,6 +164,7 @@ def test_from_a_bastion_the_lease_lasts_a_day_and_a_dead_holder_is_still_replace
     assert (ansible.roll(*hosts, exec=gate.command).status, marked(cluster)) == (0, [])
 
 
+@pytest.mark.simulated
 def test_a_run_that_lost_the_lock_during_a_hook_drains_nothing(ansible, cluster):
     cluster.add_nodes(2)
     gate = Gate(ansible, FIRST)

@@ -36,7 +36,6 @@ def check_settings(variables):
     )
 
 
-@pytest.mark.sampled(1)
 @pytest.mark.parametrize("command", [each for each in COMMANDS if not NEEDS_MORE.search(each)])
 def test_a_command_runs(ansible, cluster, source, command):
     cluster.add_nodes(3, pool="web")

@@ -7,6 +7,7 @@ from tests.sandbox import manifests
 from .scenes import CONTROL_PLANE, FIRST, FOURTH, LOG, SECOND, THIRD, Gate, marked, note, own_play, place, record
 
 
+@pytest.mark.simulated
 def test_control_plane_nodes_go_first_and_never_while_another_is_out_or_missing(ansible, cluster):
     cluster.add_nodes(2)
     masters = cluster.add_nodes(2, **CONTROL_PLANE) + cluster.add_nodes(1, **{"node-role.kubernetes.io/etcd": "true"})
@@ -25,7 +26,7 @@ def test_control_plane_nodes_go_first_and_never_while_another_is_out_or_missing(
     assert ansible.lines() == [*masters[:2], FIRST, SECOND]
 
 
-@pytest.mark.sampled(0)
+@pytest.mark.simulated
 def test_after_a_wait_for_room_the_gate_is_asked_again(ansible, cluster):
     cluster.add_nodes(2, **CONTROL_PLANE)
     cluster.add_nodes(1)
@@ -41,6 +42,7 @@ def test_after_a_wait_for_room_the_gate_is_asked_again(ansible, cluster):
     assert (run.wait().status, ansible.lines()) == (0, [FIRST])
 
 
+@pytest.mark.simulated
 def test_a_held_control_plane_node_keeps_the_next_one_in_service(ansible, cluster):
     cluster.add_nodes(3, **CONTROL_PLANE)
 
@@ -49,6 +51,7 @@ def test_a_held_control_plane_node_keeps_the_next_one_in_service(ansible, cluste
     assert (run.status, cluster.cordoned(), "node-01 is out for a roll" in run.text) == (2, [FIRST], True)
 
 
+@pytest.mark.simulated
 def test_a_play_of_ones_own_may_not_take_two_of_the_control_plane(ansible, cluster):
     nodes = cluster.add_nodes(3, **CONTROL_PLANE) + cluster.add_nodes(1)
 
@@ -57,7 +60,6 @@ def test_a_play_of_ones_own_may_not_take_two_of_the_control_plane(ansible, clust
     assert (run.status, cluster.writes(), "`serial: 1`" in run.last_failure) == (2, [], True)
 
 
-@pytest.mark.sampled(0)
 def test_bastions_go_first_one_at_a_time_and_are_not_done_twice(ansible, cluster):
     nodes = cluster.add_nodes(1) + cluster.add_nodes(1, **CONTROL_PLANE)
     ansible.write("patch.yml", [note("start"), {"fail": {}, "when": "inventory_hostname == broken"}, note("end")])
@@ -74,7 +76,7 @@ def test_bastions_go_first_one_at_a_time_and_are_not_done_twice(ansible, cluster
     assert "no host or group 'jmp'" in ansible.roll(*hosts, bastions="jmp", exec=LOG).last_failure
 
 
-@pytest.mark.sampled(0)
+@pytest.mark.simulated
 def test_pools_roll_in_turn_each_with_its_batch_and_within_a_zone(ansible, cluster):
     for pool, zone in ["wa", "wb", "ga", "wa", "ga", "wb", "oa"]:
         cluster.add_nodes(1, **{"pool": pool, "topology.kubernetes.io/zone": zone})
@@ -86,7 +88,7 @@ def test_pools_roll_in_turn_each_with_its_batch_and_within_a_zone(ansible, clust
     assert (run.status, batches) == (0, [[3], [5], [1, 4], [2, 6], [7]])
 
 
-@pytest.mark.sampled(0)
+@pytest.mark.simulated
 def test_nodes_that_share_a_tight_budget_go_in_different_batches(ansible, cluster):
     nodes = cluster.add_nodes(6)
     place(cluster, manifests.stateful_set("db", 3, affinity=manifests.apart("db")), *nodes[3:])
@@ -96,7 +98,6 @@ def test_nodes_that_share_a_tight_budget_go_in_different_batches(ansible, cluste
     assert [(len(batch), len(set(batch) & set(nodes[3:]))) for batch in ansible.report()["batches"]] == [(2, 1)] * 3
 
 
-@pytest.mark.sampled(1)
 @pytest.mark.parametrize("where", ["playbook", "own play", "own play, two workloads"])
 def test_three_replicas_that_may_not_share_a_node_finish_without_a_timeout(ansible, cluster, where):
     nodes = cluster.add_nodes(3)
@@ -121,6 +122,7 @@ def test_three_replicas_that_may_not_share_a_node_finish_without_a_timeout(ansib
     assert ("these go later" in run.text) == (where != "playbook")
 
 
+@pytest.mark.simulated
 def test_max_unavailable_counts_other_peoples_nodes_and_waits_when_nothing_fits(ansible, cluster):
     nodes = cluster.add_nodes(7)
     cluster.cordon("node-07")

@@ -33,7 +33,6 @@ def outcomes(ansible):
     return {name: node["outcome"] for name, node in ansible.report()["nodes"].items()}
 
 
-@pytest.mark.sampled(1)
 @pytest.mark.parametrize("source", ["exec", "tasks"])
 def test_the_five_outcomes_and_the_run_that_picks_up_the_retries(ansible, cluster, source):
     nodes = cluster.add_nodes(6)
@@ -75,6 +74,7 @@ def test_a_retry_forgets_the_last_attempt_and_a_failure_skips_the_rest(ansible, 
     assert (referee.catch_up().taken, cluster.labelled("noderoll/done")) == ([FIRST, FIRST], [FIRST])
 
 
+@pytest.mark.simulated
 def test_on_failure_max_attempts_and_exit_codes(ansible, cluster):
     cluster.add_nodes(2)
     command = f"[ $KUBE_NODE_NAME = {FIRST} ] && exit 3; echo try >> log; exit 10"
@@ -85,7 +85,6 @@ def test_on_failure_max_attempts_and_exit_codes(ansible, cluster):
     assert (cluster.cordoned(), cluster.labelled("noderoll/failed"), marked(cluster)) == ([], [], [])
 
 
-@pytest.mark.sampled(0)
 def test_a_bug_in_the_tasks_is_mended_and_retried_with_the_command_that_is_printed(ansible, cluster):
     nodes = cluster.add_nodes(4)
     ansible.write("patch.yml", [{"ansible.builtin.fail": {}, "when": f"kube_node_name == '{SECOND}'"}])
@@ -104,7 +103,7 @@ def test_a_bug_in_the_tasks_is_mended_and_retried_with_the_command_that_is_print
     assert (cluster.labelled("noderoll/done"), cluster.labelled("noderoll/failed")) == (nodes, [])
 
 
-@pytest.mark.sampled(0)
+@pytest.mark.simulated
 def test_retry_failed_reopens_a_finished_roll_and_finds_a_node_that_is_no_longer_selected(ansible, cluster):
     nodes = cluster.add_nodes(2)
     command = (
@@ -119,6 +118,7 @@ def test_retry_failed_reopens_a_finished_roll_and_finds_a_node_that_is_no_longer
     assert (ansible.lines(), cluster.labelled("noderoll/done")) == ([FIRST, SECOND, SECOND], nodes)
 
 
+@pytest.mark.simulated
 def test_under_max_fail_the_roll_goes_on_past_a_whole_batch_and_stops_above_it(ansible, cluster):
     nodes = cluster.add_nodes(8)
 
@@ -130,6 +130,7 @@ def test_under_max_fail_the_roll_goes_on_past_a_whole_batch_and_stops_above_it(a
     assert "3 nodes ended without success, and max_fail allows 2" in run.text
 
 
+@pytest.mark.simulated
 def test_while_nodes_are_held_the_last_worker_is_never_taken(ansible, cluster):
     cluster.add_nodes(3)
 
@@ -139,7 +140,7 @@ def test_while_nodes_are_held_the_last_worker_is_never_taken(ansible, cluster):
     assert f"Node {THIRD} is the last worker that takes pods" in run.last_failure
 
 
-@pytest.mark.sampled(0)
+@pytest.mark.simulated
 def test_nor_while_a_node_that_was_cut_off_has_been_given_up_on(ansible, cluster):
     cluster.add_nodes(2)
     gate = Gate(ansible, FIRST)
@@ -149,6 +150,7 @@ def test_nor_while_a_node_that_was_cut_off_has_been_given_up_on(ansible, cluster
     assert (ansible.roll(exec=gate.command, max_fail=1).status, ansible.lines()) == (2, [])
 
 
+@pytest.mark.simulated
 def test_a_failed_drain_counts_as_a_failure_and_the_next_run_takes_the_node(ansible, cluster):
     block_with_budget(cluster)
     variables = {
@@ -167,7 +169,6 @@ def test_a_failed_drain_counts_as_a_failure_and_the_next_run_takes_the_node(ansi
     assert (ansible.roll(**{**variables, "drain_timeout": 60}).status, ansible.lines()) == (0, [SECOND, FIRST])
 
 
-@pytest.mark.sampled(2)
 @pytest.mark.parametrize("batch", [1, 2])
 @pytest.mark.parametrize("how", ["unreachable", "end_host"])
 def test_a_host_that_leaves_the_play_fails_and_the_roll_goes_on(ansible, cluster, how, batch):
@@ -187,7 +188,6 @@ def test_a_host_that_leaves_the_play_fails_and_the_roll_goes_on(ansible, cluster
     assert sorted(ansible.lines()) == [f"after {SECOND}", f"after {THIRD}", f"alert {FIRST}"]
 
 
-@pytest.mark.sampled(1)
 @pytest.mark.parametrize("how", ["end_host", "end_play"])
 def test_the_last_host_ending_early_fails_the_roll(ansible, cluster, how):
     cluster.add_nodes(1)
@@ -196,7 +196,6 @@ def test_the_last_host_ending_early_fails_the_roll(ansible, cluster, how):
     assert (ansible.roll(remediation="end.yml").status, cluster.labelled("noderoll/failed")) == (2, [FIRST])
 
 
-@pytest.mark.sampled(1)
 @pytest.mark.parametrize(
     "tasks",
     [
@@ -241,7 +240,6 @@ def test_a_remediation_may_power_the_host_off(ansible, cluster):
     assert "noderoll/out-1" in (taint["key"] for taint in node["spec"]["taints"])
 
 
-@pytest.mark.sampled(1)
 @pytest.mark.parametrize("says_so", [True, False])
 def test_a_remediation_may_delete_the_node_if_it_says_so(ansible, cluster, says_so):
     cluster.add_nodes(3)

@@ -36,6 +36,7 @@ def test_a_cordon_that_someone_sets_during_the_remediation_stays(ansible, cluste
     assert (run.status, cluster.cordoned(), marked(cluster)) == (0, [FIRST], [])
 
 
+@pytest.mark.simulated
 def test_unavailable_nodes_are_listed_and_an_option_rolls_them(ansible, cluster):
     nodes = cluster.add_nodes(5)
     cluster.cordon(SECOND)
@@ -65,7 +66,7 @@ def test_pods_move_once_because_waiting_nodes_are_tainted(ansible, cluster):
     assert len(referee.catch_up().departed) == 6
 
 
-@pytest.mark.sampled(0)
+@pytest.mark.simulated
 @pytest.mark.parametrize(("choice", "cordoned"), [("cordon", [FIRST, SECOND, THIRD]), ("leave", [FIRST])])
 def test_waiting_nodes_can_be_cordoned_or_left_and_a_pause_restores_them(ansible, cluster, choice, cordoned):
     cluster.add_nodes(4)
@@ -79,7 +80,7 @@ def test_waiting_nodes_can_be_cordoned_or_left_and_a_pause_restores_them(ansible
     assert (run.wait().status, ansible.lines(), appearance(cluster)) == (0, [FIRST, SECOND], before)
 
 
-@pytest.mark.sampled(0)
+@pytest.mark.simulated
 def test_the_drain_waits_for_load_balancers_to_let_go(ansible, cluster):
     cluster.add_nodes(1)
     run = ansible.start_roll(load_balancer_delay="1h")
@@ -89,7 +90,7 @@ def test_the_drain_waits_for_load_balancers_to_let_go(ansible, cluster):
     assert (cluster.labelled(EXCLUDED), cluster.cordoned()) == ([FIRST], [])
 
 
-@pytest.mark.sampled(0)
+@pytest.mark.simulated
 def test_the_next_run_takes_our_marks_off_a_held_node_that_was_uncordoned_by_hand(ansible, cluster):
     cluster.add_nodes(1)
     assert ansible.roll(roll_id="r", exec="false", max_fail=1).status == 2

@@ -18,7 +18,6 @@ def window(opens, closes):
     return f"{now + opens:%a %H:%M}-{now + closes:%H:%M} Asia/Kolkata"
 
 
-@pytest.mark.sampled(0)
 def test_a_nightly_job_keeps_the_cluster_evergreen(ansible, cluster):
     oldest_first = []
     for name in ("c", "a", "b"):
@@ -54,7 +53,7 @@ def test_no_node_starts_once_the_window_has_closed(ansible, cluster):
     assert (run.status, ansible.lines(), record(cluster)["status"], marked(cluster)) == (0, [FIRST], "paused", [])
 
 
-@pytest.mark.sampled(1)
+@pytest.mark.simulated
 @pytest.mark.parametrize(("approval", "done"), [("each", [1, 3, 4]), ("first", [1, 4])])
 def test_the_next_run_is_the_approval_and_the_ramp_goes_on(ansible, cluster, approval, done):
     nodes = cluster.add_nodes(4)
@@ -65,7 +64,6 @@ def test_the_next_run_is_the_approval_and_the_ramp_goes_on(ansible, cluster, app
         assert ("waits for approval" in run.text) == (count < 4) == (record(cluster)["status"] == "paused")
 
 
-@pytest.mark.sampled(0)
 def test_one_kubectl_command_pauses_a_roll_even_between_batches(ansible, cluster):
     nodes = cluster.add_nodes(2)
     run = ansible.start_roll(exec=LOG, batch_pause="1h")
@@ -86,7 +84,7 @@ def test_one_kubectl_command_pauses_a_roll_even_between_batches(ansible, cluster
     assert (ansible.roll(exec=LOG).status, ansible.lines()) == (0, nodes)
 
 
-@pytest.mark.sampled(0)
+@pytest.mark.simulated
 def test_the_gate_follows_the_pause_between_batches_and_the_last_has_no_pause(ansible, cluster):
     cluster.add_nodes(2)
     ansible.write("check.yml", [{"ansible.builtin.debug": {"msg": "Checked"}}])

@@ -12,7 +12,6 @@ from tests.conda import ROOT
 from .scenes import note
 
 
-@pytest.mark.sampled(1)
 @pytest.mark.parametrize("origin", ["tarball", "git"])
 def test_an_installed_copy_rolls_with_a_tasks_file_from_the_current_folder(ansible, cluster, source, origin):
     nodes = cluster.add_nodes(2)

@@ -1,7 +1,5 @@
 """os_patch on hosts with a real sshd, sudo, apt and dnf."""
 
-import pytest
-
 from tests.hosts.disk import KERNEL
 from tests.hosts.repository import ASKS_FOR_A_REBOOT, debs, rpms, turn_to_dnf
 from tests.sandbox import manifests
@@ -72,7 +70,6 @@ def test_one_word_patches_a_cluster_and_drains_only_the_nodes_that_need_it(ansib
     assert "0 of 3 done, 3 with nothing to do" in again.output
 
 
-@pytest.mark.sampled(0)
 def test_alone_it_takes_security_updates_waits_for_a_lock_and_needs_consent_to_reboot(ansible, fleet):
     (host,), repository = fleet.add(1), fleet.repository
     repository.install([host], "fixed", "improved", "excluded", "kubelet")
@@ -116,7 +113,6 @@ def test_dnf_takes_security_updates_and_then_all_and_reboots_when_it_says_so(ans
     assert f"2 updates ({long_name}, linux-firmware); held back: excluded, kubelet" in run.output
 
 
-@pytest.mark.sampled(0)
 def test_a_dnf_repository_that_may_be_skipped_is_still_missed(ansible, fleet):
     (host,) = fleet.add(1)
     turn_to_dnf(host, ["library"], security=[])
@@ -128,7 +124,6 @@ def test_a_dnf_repository_that_may_be_skipped_is_still_missed(ansible, fleet):
     assert "could not run dnf makecache" in run.last_failure
 
 
-@pytest.mark.sampled(0)
 def test_patch_and_then_reboot_reboots_once(ansible, fleet):
     hosts = fleet.add(2)
     fleet.repository.install(hosts[:1], "library")
@@ -173,7 +168,6 @@ def test_the_controller_is_not_rebooted_however_it_is_asked(ansible, cluster, fl
     assert "is the machine that runs this playbook" in rolled.last_failure
 
 
-@pytest.mark.sampled(0)
 def test_in_a_users_play_a_failed_download_keeps_the_node_in_service(ansible, cluster, fleet):
     current, stale = fleet.add(2)
     fleet.repository.install([stale], "library")
@@ -188,7 +182,6 @@ def test_in_a_users_play_a_failed_download_keeps_the_node_in_service(ansible, cl
     assert f"Node {stale.name} failed (retry_return). Its host could not run apt-get upgrade" in run.output
 
 
-@pytest.mark.sampled(0)
 def test_a_lock_that_never_goes_is_named(ansible, fleet):
     (host,) = fleet.add(1)
     turn_to_dnf(host, ["library"], security=[])
@@ -200,7 +193,6 @@ def test_a_lock_that_never_goes_is_named(ansible, fleet):
     assert rpms(host) == {"library": "1"}
 
 
-@pytest.mark.sampled(0)
 def test_alone_in_check_mode_it_shows_what_is_pending(ansible, fleet):
     (host,) = fleet.add(1)
     fleet.repository.install([host], "library")
@@ -212,7 +204,6 @@ def test_alone_in_check_mode_it_shows_what_is_pending(ansible, fleet):
     assert f"{host.name}: 1 update (library)." in run.output
 
 
-@pytest.mark.sampled(0)
 def test_only_if_decides_which_nodes_are_drained(ansible, cluster, fleet):
     due, _, broken = fleet.add(3)
     due.sh("touch /var/tmp/due")

@@ -38,7 +38,6 @@ def troubled(cluster):
         cluster.protect("twice", name, minAvailable=0)
 
 
-@pytest.mark.sampled(0)
 def test_a_play_that_picks_its_hosts_as_it_goes_hears_of_later_blockers_at_the_start(ansible, cluster):
     nodes = cluster.add_nodes(2)
     cluster.deploy(manifests.pod("bare", SECOND))
@@ -49,7 +48,6 @@ def test_a_play_that_picks_its_hosts_as_it_goes_hears_of_later_blockers_at_the_s
     assert (run.status, "Blocker:" in run.text.partition("Draining")[0]) == (2, True)
 
 
-@pytest.mark.sampled(1)
 @pytest.mark.parametrize("arguments", [(), ("--check",)], ids=["run", "check"])
 def test_all_blockers_are_found_at_once_and_nothing_is_written(ansible, cluster, troubled, arguments):
     rules = [rule for rule in LEAST if rule[1] != "pods/eviction"]
@@ -77,7 +75,7 @@ def test_all_blockers_are_found_at_once_and_nothing_is_written(ansible, cluster,
         assert way_out in run.last_failure
 
 
-@pytest.mark.sampled(0)
+@pytest.mark.simulated
 def test_skip_sets_the_blocked_nodes_aside_and_fails_at_the_end(ansible, cluster, troubled):
     run = ansible.roll(exec=LOG, on_blocked="skip", delete_emptydir_data=True)
 
@@ -89,6 +87,7 @@ def test_skip_sets_the_blocked_nodes_aside_and_fails_at_the_end(ansible, cluster
     assert (again.status, ansible.lines()[3:]) == (2, [FIRST])
 
 
+@pytest.mark.simulated
 def test_a_play_of_ones_own_meets_the_blockers_of_later_batches_first(ansible, cluster):
     nodes = cluster.add_nodes(3)
     cluster.deploy(manifests.pod("bare", THIRD))
@@ -116,7 +115,6 @@ def test_the_permissions_that_the_plan_asks_for_are_enough(ansible, cluster):
     assert (ansible.roll(kubeconfig=grant(cluster, *LEAST)).status, cluster.labelled("noderoll/done")) == (0, nodes)
 
 
-@pytest.mark.sampled(1)
 @pytest.mark.parametrize("owned", ["budget", "pod"])
 def test_a_zero_budget_that_an_operator_manages_is_only_a_warning(ansible, cluster, owned):
     cluster.add_nodes(2)
@@ -134,7 +132,7 @@ def test_a_zero_budget_that_an_operator_manages_is_only_a_warning(ansible, clust
     )
 
 
-@pytest.mark.sampled(0)
+@pytest.mark.simulated
 def test_handover_lifts_the_blocker_of_a_single_replica(ansible, cluster):
     block_with_budget(cluster)
 
@@ -143,7 +141,6 @@ def test_handover_lifts_the_blocker_of_a_single_replica(ansible, cluster):
     assert findings(ansible, "warnings") == []
 
 
-@pytest.mark.sampled(0)
 def test_check_mode_shows_and_reports_the_pods_and_the_warnings(ansible, cluster):
     cluster.add_nodes(2)
     cluster.add_nodes(1, gpu="yes")
@@ -171,7 +168,6 @@ def test_check_mode_shows_and_reports_the_pods_and_the_warnings(ansible, cluster
     assert "by an estimate" in run.text
 
 
-@pytest.mark.sampled(0)
 def test_a_batch_whose_pods_would_not_fit_is_shrunk(ansible, cluster):
     cluster.add_nodes(4)
     cluster.deploy(manifests.deployment("big", 3, containers=manifests.asking(cpu="40000m")))

@@ -1,7 +1,5 @@
 """Hosts that really go down, and Nodes that follow their boot IDs."""
 
-import pytest
-
 from tests.hosts.repository import ASKS_FOR_A_REBOOT, debs
 from tests.sandbox.waiting import wait_until
 
@@ -36,7 +34,6 @@ def test_a_host_that_never_returns_is_held_and_its_peer_comes_back(ansible, clus
     assert "The task 'Reboot and wait for the host to answer' failed" in run.last_failure
 
 
-@pytest.mark.sampled(0)
 def test_a_batch_that_loses_power_in_mid_upgrade_is_held_and_a_retry_repairs_it(ansible, cluster, fleet):
     *batch, later = fleet.add(3)
     fleet.repository.install([*batch, later], "library")
@@ -62,7 +59,6 @@ def test_a_batch_that_loses_power_in_mid_upgrade_is_held_and_a_retry_repairs_it(
     assert [host.sh("dpkg --audit") or debs(host) for host in (*batch, later)] == [{"library": "2"}] * 3
 
 
-@pytest.mark.sampled(0)
 def test_a_batch_lost_at_once_in_a_users_tasks_is_taken_first_by_the_next_run(ansible, cluster, fleet):
     *batch, later = hosts = fleet.add(3)
     wait = {"ansible.builtin.raw": "[ -e /var/tmp/once ] || { touch /var/tmp/once; sleep 99; }"}
@@ -86,7 +82,6 @@ def test_a_batch_lost_at_once_in_a_users_tasks_is_taken_first_by_the_next_run(an
     assert (len(cluster.labelled("noderoll/done")), marked(cluster)) == (3, [])
 
 
-@pytest.mark.sampled(0)
 def test_a_users_play_tries_the_escalation_of_later_batches_before_its_first_drain(ansible, cluster, fleet):
     hosts = fleet.add(2)
     hosts[1].sh("sed -i /^admin/d /etc/sudoers")

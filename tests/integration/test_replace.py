@@ -59,7 +59,7 @@ def test_groups_are_replaced_in_turn_with_the_control_plane_first_and_a_canary_i
     assert (ansible.roll(**roll).status, aws.writes) == (0, [])
 
 
-@pytest.mark.sampled(0)
+@pytest.mark.simulated
 def test_all_groups_double_and_are_shielded_until_the_next_run_approves(ansible, cluster, aws):
     groups = [aws.add_group(name, 2).publish() for name in ("red", "blue")]
     add_pods(cluster)
@@ -101,7 +101,7 @@ def test_a_replacement_that_never_joins_stops_the_roll_with_nothing_drained_and_
     assert (referee.catch_up().taken, record(cluster)["groups"]) == ([], [])
 
 
-@pytest.mark.sampled(0)
+@pytest.mark.simulated
 def test_without_surge_one_node_proves_the_version_and_a_rerun_takes_no_second(ansible, cluster, aws):
     group = aws.add_group("workers", 4).publish(joins=False)
     before, roll = group.settings, {"remediation": "replace", "surge": 0, "batch": 2}
@@ -125,7 +125,7 @@ def test_without_surge_one_node_proves_the_version_and_a_rerun_takes_no_second(a
     assert (group.most_desired, group.settings, group.versions) == (4, before, [2, 3, 3, 3])
 
 
-@pytest.mark.sampled(0)
+@pytest.mark.simulated
 def test_the_earlier_version_rolls_a_replacement_back(ansible, cluster, aws):
     group = aws.add_group("workers", 2).publish()
     before = group.settings
@@ -137,7 +137,6 @@ def test_the_earlier_version_rolls_a_replacement_back(ansible, cluster, aws):
     assert_replaced(cluster, group, before)
 
 
-@pytest.mark.sampled(0)
 def test_a_broken_version_that_is_published_while_the_canary_boots_costs_no_capacity(ansible, aws):
     group = aws.add_group("workers", 3).publish()
 
@@ -153,7 +152,7 @@ def test_a_broken_version_that_is_published_while_the_canary_boots_costs_no_capa
     assert (run.status, len(group.terminated), group.fewest_nodes) == (2, 1, 3)
 
 
-@pytest.mark.sampled(0)
+@pytest.mark.simulated
 def test_abort_forgets_a_group_that_has_been_deleted_and_restores_the_others(ansible, cluster, aws):
     other, _ = (aws.add_group(name, 1).publish() for name in ("system", "workers"))
     before = other.settings
@@ -167,7 +166,7 @@ def test_abort_forgets_a_group_that_has_been_deleted_and_restores_the_others(ans
     assert "has no Auto Scaling group 'workers'" in run.output
 
 
-@pytest.mark.sampled(0)
+@pytest.mark.simulated
 def test_abort_goes_on_past_a_group_that_it_cannot_restore(ansible, cluster, aws):
     _, second = (aws.add_group(name, 1).publish() for name in ("blue", "red"))
     before = second.settings
@@ -178,7 +177,7 @@ def test_abort_goes_on_past_a_group_that_it_cannot_restore(ansible, cluster, aws
     assert (ansible.abort(release="all").status, record(cluster)["groups"], marked(cluster)) == (0, [], [])
 
 
-@pytest.mark.sampled(0)
+@pytest.mark.simulated
 def test_a_launch_that_fails_is_told_and_abort_cancels_it(ansible, cluster, aws):
     group = aws.add_group("workers", 2).publish()
     before, group.launch_error = group.settings, "You have requested more vCPU capacity than your limit allows"
@@ -189,7 +188,7 @@ def test_a_launch_that_fails_is_told_and_abort_cancels_it(ansible, cluster, aws)
     assert (ansible.abort().status, group.settings, group.terminated) == (0, before, [])
 
 
-@pytest.mark.sampled(0)
+@pytest.mark.simulated
 def test_a_new_node_must_be_well_before_an_old_one_is_drained(ansible, cluster, aws):
     group = aws.add_group("workers", 1).publish()
     add_pods(cluster, 2)
@@ -206,7 +205,7 @@ def test_a_new_node_must_be_well_before_an_old_one_is_drained(ansible, cluster, 
     assert (run.wait().status, group.versions) == (0, [2])
 
 
-@pytest.mark.sampled(0)
+@pytest.mark.simulated
 def test_abort_drains_the_new_nodes_that_have_pods(ansible, cluster, aws):
     group = aws.add_group("workers", 2).publish()
     before = group.settings
@@ -220,7 +219,7 @@ def test_abort_drains_the_new_nodes_that_have_pods(ansible, cluster, aws):
     assert (sorted(cluster.nodes()), marked(cluster)) == (nodes_of(group.originals), [])
 
 
-@pytest.mark.sampled(0)
+@pytest.mark.simulated
 def test_zones_are_evened_out_before_rebalancing_resumes(ansible, cluster, aws):
     group = aws.add_group("workers", 2, zones="ab").publish()
     group.zone_order = group.zones[::-1]  # So that both replacements land in the second zone.
@@ -233,7 +232,7 @@ def test_zones_are_evened_out_before_rebalancing_resumes(ansible, cluster, aws):
     assert (list(group.by_zone.values()), group.settings, group.fewest_nodes) == ([1, 1], before, 2)
 
 
-@pytest.mark.sampled(0)
+@pytest.mark.simulated
 def test_rebalancing_stays_suspended_where_a_zone_has_no_capacity(ansible, cluster, aws):
     group = aws.add_group("workers", 2, zones="ab").publish()
     group.full_zones = {f"{REGION}a"}
@@ -244,7 +243,7 @@ def test_rebalancing_stays_suspended_where_a_zone_has_no_capacity(ansible, clust
     assert "keeps AZRebalance suspended, because its zones are uneven" in run.text
 
 
-@pytest.mark.sampled(0)
+@pytest.mark.simulated
 def test_a_node_whose_exec_fails_is_not_terminated_and_keeps_its_stand_in(ansible, cluster, aws):
     group = aws.add_group("workers", 3).publish()
     before, bad = group.settings, group.originals[0]
@@ -260,7 +259,6 @@ def test_a_node_whose_exec_fails_is_not_terminated_and_keeps_its_stand_in(ansibl
     assert_replaced(cluster, group, before)
 
 
-@pytest.mark.sampled(0)
 def test_a_node_that_is_uncordoned_or_gets_a_pod_during_exec_is_not_terminated(ansible, cluster, aws):
     group = aws.add_group("workers", 2).publish()
     released, occupied = nodes_of(group.originals)
@@ -276,7 +274,7 @@ def test_a_node_that_is_uncordoned_or_gets_a_pod_during_exec_is_not_terminated(a
     assert f"Node {occupied} was not terminated" in run.last_failure
 
 
-@pytest.mark.sampled(0)
+@pytest.mark.simulated
 def test_replace_all_takes_current_instances_and_a_paused_roll_leaves_no_trace(ansible, cluster, aws):
     group = aws.add_group("workers", 3)
     before, roll = group.settings, {"remediation": "replace", "replace_all": True, "surge": "100%", "roll_id": "r"}
@@ -293,7 +291,6 @@ def test_replace_all_takes_current_instances_and_a_paused_roll_leaves_no_trace(a
     assert_replaced(cluster, group, before)
 
 
-@pytest.mark.sampled(0)
 def test_in_a_users_play_a_batch_never_outruns_the_surge_or_mixes_groups(ansible, cluster, aws):
     groups = [aws.add_group(name, size).publish() for name, size in (("red", 2), ("blue", 1))]
     before = [group.settings for group in groups]
@@ -310,7 +307,6 @@ def test_in_a_users_play_a_batch_never_outruns_the_surge_or_mixes_groups(ansible
         assert_replaced(cluster, group, settings)
 
 
-@pytest.mark.sampled(0)
 def test_a_bastion_can_call_both_the_cluster_and_aws(ansible, cluster, aws):
     group = aws.add_group("workers", 1).publish()
     before, hosts = group.settings, ansible.inventory([*cluster.nodes(), "bastion"])
@@ -321,6 +317,7 @@ def test_a_bastion_can_call_both_the_cluster_and_aws(ansible, cluster, aws):
     assert_replaced(cluster, group, before)
 
 
+@pytest.mark.simulated
 def test_the_plan_refuses_nodes_and_groups_that_cannot_be_replaced(ansible, cluster, aws):
     aws.add_group("refreshing", 1).publish().refreshes = [{"Status": "Pending"}]
     aws.add_group("full", 1).publish()
@@ -350,7 +347,7 @@ def test_the_plan_tells_what_would_go_with_a_machine(ansible, cluster, aws):
     assert warnings >= {(master, "quorum"), (worker, "left_behind")}
 
 
-@pytest.mark.sampled(0)
+@pytest.mark.simulated
 def test_a_termination_that_is_denied_is_finished_by_the_next_run(ansible, cluster, aws):
     group = aws.add_group("workers", 1).publish()
     before = group.settings
@@ -367,7 +364,7 @@ def test_a_termination_that_is_denied_is_finished_by_the_next_run(ansible, clust
 WRITES = 22
 
 
-@pytest.mark.sampled(1)
+@pytest.mark.simulated
 @pytest.mark.parametrize("number", range(1, WRITES + 2))
 def test_a_kill_after_any_write_to_aws_is_recovered_by_the_same_command(ansible, cluster, aws, number):
     group = aws.add_group("workers", 2).publish()

@@ -11,7 +11,6 @@ from .runner import ROLL, family, has_ended
 from .scenes import FIRST, FOURTH, SECOND, THIRD, Gate, block_with_budget, marked, note, record, tainted
 
 
-@pytest.mark.sampled(1)
 @pytest.mark.parametrize("how", ["ctrl_c", "kill_the_parent_alone"])
 def test_exec_ends_with_the_playbook_and_the_same_command_finishes(ansible, cluster, how):
     nodes = cluster.add_nodes(3)
@@ -41,6 +40,7 @@ def test_a_drain_does_not_outlive_its_playbook(ansible, cluster):
     wait_until(lambda: all(map(has_ended, workers)), "the workers to end")
 
 
+@pytest.mark.simulated
 def test_nodes_in_flight_go_first_and_count_against_the_batch(ansible, cluster):
     nodes = cluster.add_nodes(6)
     gate = Gate(ansible, "node-05", "node-06")
@@ -62,7 +62,7 @@ def test_nodes_in_flight_go_first_and_count_against_the_batch(ansible, cluster):
     assert (referee.catch_up().most_out, record(cluster)["status"], marked(cluster)) == (2, "finished", [])
 
 
-@pytest.mark.sampled(0)
+@pytest.mark.simulated
 def test_a_roll_that_began_with_a_limit_is_finished_within_it(ansible, cluster):
     hosts = ansible.inventory(cluster.add_nodes(2))
 
@@ -71,7 +71,7 @@ def test_a_roll_that_began_with_a_limit_is_finished_within_it(ansible, cluster):
     assert (ansible.roll(*hosts, roll_id="r").status, referee.catch_up().taken) == (0, [SECOND])
 
 
-@pytest.mark.sampled(0)
+@pytest.mark.simulated
 def test_another_remediation_or_selection_is_refused_with_the_commands_to_continue_or_abort(ansible, cluster):
     nodes = cluster.add_nodes(3, pool="web")
     for name in ("patch.yml", "other.yml"):
@@ -93,7 +93,7 @@ def test_another_remediation_or_selection_is_refused_with_the_commands_to_contin
     assert ansible.lines() == [f"patch.yml {FIRST}", f"edited {SECOND}", *(f"other.yml {name}" for name in nodes)]
 
 
-@pytest.mark.sampled(0)
+@pytest.mark.simulated
 def test_a_finished_rolls_id_cannot_serve_another_remediation_and_no_id_starts_a_new_roll(ansible, cluster):
     cluster.add_nodes(1)
     command = "echo $NODEROLL_ROLL_ID >> log"
@@ -104,7 +104,7 @@ def test_a_finished_rolls_id_cannot_serve_another_remediation_and_no_id_starts_a
     assert len(set(ansible.lines())) == 2
 
 
-@pytest.mark.sampled(0)
+@pytest.mark.simulated
 def test_nodes_that_joined_later_are_not_in_the_roll(ansible, cluster):
     nodes = cluster.add_nodes(2)
     assert ansible.roll(max_nodes=1).status == 0
@@ -116,7 +116,6 @@ def test_nodes_that_joined_later_are_not_in_the_roll(ansible, cluster):
     assert "(joined after the roll began): a-newcomer" in run.text
 
 
-@pytest.mark.sampled(0)
 def test_a_playbook_with_two_rolls_resumes_the_second(ansible, cluster):
     cluster.add_nodes(1, pool="a")
     cluster.add_nodes(2, pool="b")
@@ -141,7 +140,7 @@ def test_after_a_whole_batch_was_unreachable_the_next_run_tidies_up(ansible, clu
     assert (run.status, cluster.labelled("noderoll/done"), marked(cluster)) == (2, nodes[1:], [FIRST])
 
 
-@pytest.mark.sampled(1)
+@pytest.mark.simulated
 @pytest.mark.parametrize(("text", "advice"), [("{", "delete configmap"), ('{"format": 2}', "from a newer noderoll")])
 def test_a_record_that_cannot_be_read_is_refused(ansible, cluster, text, advice):
     cluster.add_nodes(1)
@@ -155,7 +154,7 @@ def test_a_record_that_cannot_be_read_is_refused(ansible, cluster, text, advice)
     assert advice in run.last_failure
 
 
-@pytest.mark.sampled(0)
+@pytest.mark.simulated
 def test_a_run_may_not_widen_the_limit_that_the_roll_began_with(ansible, cluster):
     hosts = ansible.inventory(cluster.add_nodes(4))
     assert ansible.roll(*hosts, "--limit", f"{FIRST},{SECOND},{THIRD}", max_nodes=1).status == 0
@@ -167,7 +166,7 @@ def test_a_run_may_not_widen_the_limit_that_the_roll_began_with(ansible, cluster
     assert (cluster.labelled("noderoll/done"), record(cluster)["status"]) == ([FIRST, SECOND, THIRD], "finished")
 
 
-@pytest.mark.sampled(0)
+@pytest.mark.simulated
 def test_deleted_nodes_still_count_as_done(ansible, cluster):
     cluster.add_nodes(4)
     variables = {"exec": "kubectl delete node $KUBE_NODE_NAME", "exit_codes": "0=retired", "approval": "first"}

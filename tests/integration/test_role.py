@@ -21,7 +21,6 @@ def test_a_failed_node_is_held_its_peer_returns_and_max_fail_percentage_stops_th
     assert len({each["noderoll/done"] for each in labels if "noderoll/done" in each}) == 1, "each batch had its own id"
 
 
-@pytest.mark.sampled(1)
 @pytest.mark.parametrize("keyword", ["ignore_errors", "ignore_unreachable", "any_errors_fatal"])
 def test_the_plays_error_keywords_neither_hide_a_failure_nor_strand_a_peer(ansible, cluster, keyword):
     cluster.add_nodes(3)
@@ -34,7 +33,6 @@ def test_the_plays_error_keywords_neither_hide_a_failure_nor_strand_a_peer(ansib
     assert (cluster.labelled("noderoll/failed"), cluster.labelled("noderoll/done")) == ([FIRST], [SECOND])
 
 
-@pytest.mark.sampled(0)
 def test_under_max_fail_percentage_the_play_goes_on(ansible, cluster):
     nodes = cluster.add_nodes(3)
     play = own_play(2, {"max_fail_percentage": 50}, exec=f"[ $KUBE_NODE_NAME != {FIRST} ]")
@@ -43,6 +41,7 @@ def test_under_max_fail_percentage_the_play_goes_on(ansible, cluster):
     assert (cluster.cordoned(), cluster.labelled("noderoll/done")) == ([FIRST], [SECOND, THIRD])
 
 
+@pytest.mark.simulated
 def test_a_forgotten_serial_is_refused_unless_the_play_means_it(ansible, cluster):
     workers = cluster.add_nodes(3)
     cluster.add_node("master", {"node-role.kubernetes.io/control-plane": ""})
@@ -77,7 +76,6 @@ def test_the_plays_handlers_defaults_and_facts_are_used_and_its_proxy_is_not(ans
     assert (ansible.folder / "log").read_text().splitlines() == expected
 
 
-@pytest.mark.sampled(1)
 @pytest.mark.parametrize("how", ["import_role", "include_role"])
 def test_only_the_hosts_that_pass_a_when_are_drained(ansible, cluster, how):
     nodes = cluster.add_nodes(3)
@@ -89,7 +87,6 @@ def test_only_the_hosts_that_pass_a_when_are_drained(ansible, cluster, how):
     assert (run.status, referee.catch_up().taken, cluster.labelled("noderoll/done")) == (0, [SECOND], [SECOND])
 
 
-@pytest.mark.sampled(0)
 @pytest.mark.parametrize("source", ["vars", "set_fact"])
 def test_the_play_may_name_each_hosts_node(ansible, cluster, source):
     cluster.add_nodes(3)
@@ -114,6 +111,7 @@ def test_a_setting_whose_template_differs_between_hosts_is_refused(ansible, clus
     assert "remediation is a setting of the whole roll" in run.last_failure
 
 
+@pytest.mark.simulated
 def test_check_mode_writes_nothing(ansible, cluster):
     hosts = ansible.inventory(cluster.add_nodes(2))
 
@@ -129,7 +127,7 @@ def test_the_free_strategy_is_refused(ansible, cluster):
     assert "needs the linear strategy" in run.text
 
 
-@pytest.mark.sampled(0)
+@pytest.mark.simulated
 def test_the_same_play_resumes_and_a_node_left_in_flight_counts_against_serial(ansible, cluster):
     nodes = cluster.add_nodes(5)
     gate = Gate(ansible, "node-05")
@@ -142,7 +140,6 @@ def test_the_same_play_resumes_and_a_node_left_in_flight_counts_against_serial(a
     assert (record(cluster)["status"], marked(cluster), lease(cluster).get("holderIdentity")) == ("finished", [], None)
 
 
-@pytest.mark.sampled(0)
 def test_a_pause_ends_the_play_well_with_its_hooks_and_post_tasks(ansible, cluster):
     nodes = cluster.add_nodes(4)
     for hook in ("before_roll", "after_return", "after_roll"):
@@ -157,7 +154,7 @@ def test_a_pause_ends_the_play_well_with_its_hooks_and_post_tasks(ansible, clust
     assert (sorted(ansible.lines()[3:]), record(cluster)["status"]) == ([f"post {name}" for name in nodes], "paused")
 
 
-@pytest.mark.sampled(1)
+@pytest.mark.simulated
 @pytest.mark.parametrize(
     ("keywords", "settings", "taken"),
     [({}, {}, 2), ({}, {"max_fail": 1}, 4), ({"max_fail_percentage": 50}, {"max_fail": 0}, 2)],
@@ -182,7 +179,6 @@ def test_a_lost_host_counts_against_max_fail_percentage(ansible, cluster):
     assert (cluster.labelled("noderoll/done"), marked(cluster)) == ([SECOND], [FIRST])
 
 
-@pytest.mark.sampled(1)
 @pytest.mark.parametrize("how", ["roles", "import_role", "include_role", "end_host"])
 def test_a_play_that_skips_its_last_batch_still_finishes_the_roll(ansible, cluster, how):
     nodes = cluster.add_nodes(3)
@@ -198,7 +194,7 @@ def test_a_play_that_skips_its_last_batch_still_finishes_the_roll(ansible, clust
     assert (record(cluster)["status"], marked(cluster), lease(cluster).get("holderIdentity")) == ("finished", [], None)
 
 
-@pytest.mark.sampled(0)
+@pytest.mark.simulated
 def test_nodes_in_flight_in_a_later_batch_do_not_stop_the_play_for_ever(ansible, cluster):
     nodes = cluster.add_nodes(3)
     gate = Gate(ansible, SECOND)

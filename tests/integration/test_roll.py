@@ -71,7 +71,6 @@ def test_files_roles_handlers_and_exec_run_in_order_while_the_node_is_out(ansibl
     assert (ansible.folder / "log").read_text().splitlines() == [*steps, f"exec {FIRST} true"]
 
 
-@pytest.mark.sampled(1)
 @pytest.mark.parametrize("culprit", ["task", "handler", "exec", "exec_timeout"])
 def test_a_failed_node_is_held_its_peer_returns_and_the_roll_stops(ansible, cluster, culprit):
     cluster.add_nodes(4)
@@ -98,7 +97,7 @@ def test_a_failed_node_is_held_its_peer_returns_and_the_roll_stops(ansible, clus
     assert why in run.last_failure
 
 
-@pytest.mark.sampled(0)
+@pytest.mark.simulated
 def test_a_new_roll_takes_a_held_node_first_and_clears_its_fail_label(ansible, cluster):
     nodes = cluster.add_nodes(2)
     assert ansible.roll(exec=f"[ $KUBE_NODE_NAME != {SECOND} ]").status == 2
@@ -114,7 +113,6 @@ def test_a_new_roll_takes_a_held_node_first_and_clears_its_fail_label(ansible, c
     assert (referee.catch_up().most_out, cluster.cordoned()) == (1, [])
 
 
-@pytest.mark.sampled(0)
 def test_a_mark_left_on_a_released_node_does_not_claim_a_later_cordon(ansible, cluster):
     cluster.add_nodes(1)
     assert ansible.roll(exec="false").status == 2
@@ -124,6 +122,7 @@ def test_a_mark_left_on_a_released_node_does_not_claim_a_later_cordon(ansible, c
     assert (ansible.abort(release="all").status, cluster.cordoned(), marked(cluster)) == (0, [FIRST], [])
 
 
+@pytest.mark.simulated
 def test_a_held_node_does_not_count_as_one_that_stays_in_service(ansible, cluster):
     cluster.add_nodes(3)
     assert ansible.roll(roll_id="r", exec="false").status == 2
@@ -131,6 +130,7 @@ def test_a_held_node_does_not_count_as_one_that_stays_in_service(ansible, cluste
     assert "every working node" in ansible.roll(exec="false", batch=2, max_fail=1).last_failure
 
 
+@pytest.mark.simulated
 def test_a_node_whose_drain_fails_is_not_remediated_and_returns(ansible, cluster):
     block_with_budget(cluster)
     cluster.add_nodes(2)
@@ -164,7 +164,7 @@ def test_drain_options_reach_the_drain(ansible, cluster):
     assert (cluster.pod_names(), cluster.labelled("noderoll/done")) == (["kept"], [FIRST])
 
 
-@pytest.mark.sampled(0)
+@pytest.mark.simulated
 def test_a_node_returns_only_once_it_is_ready(ansible, cluster):
     cluster.add_nodes(3)
     not_ready = """'{"status": {"conditions": [{"type": "Ready", "status": "False"}]}}'"""

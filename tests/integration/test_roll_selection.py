@@ -68,7 +68,6 @@ def test_a_selection_that_matches_nothing_says_so(ansible, cluster):
     assert "The selection (selector=pool=none) matches no Node" in run.text
 
 
-@pytest.mark.sampled(1)
 @pytest.mark.parametrize("api_host", [None, "bastion"])
 def test_cluster_calls_ignore_the_inventorys_become_and_python(ansible, cluster, api_host):
     cluster.add_nodes(1)
@@ -113,7 +112,6 @@ def refusals():
     }
 
 
-@pytest.mark.sampled(6)
 @pytest.mark.parametrize("message", refusals())
 def test_refused_before_any_write(ansible, cluster, message):
     cluster.add_nodes(2)
@@ -126,7 +124,6 @@ def test_refused_before_any_write(ansible, cluster, message):
     assert message in run.last_failure
 
 
-@pytest.mark.sampled(2)
 @pytest.mark.parametrize(
     ("hosts", "message"),
     [

@@ -2,8 +2,6 @@
 
 import sys
 
-import pytest
-
 from tests.conda import ROOT
 from tests.sandbox import manifests
 from tests.sandbox.waiting import wait_until
@@ -26,7 +24,6 @@ def test_the_referee_sees_the_worst_moment(cluster):
     assert (referee.catch_up().most_out, referee.fewest_ready) == (2, {"web": 1})
 
 
-@pytest.mark.sampled(0)
 def test_a_sandbox_that_is_killed_leaves_no_process(ansible, tmp_path):
     environment = {"PYTHONPATH": str(ROOT), "TMPDIR": str(tmp_path)}
     run = ansible.start(sys.executable, "-m", "tests.sandbox", "serve", environment=environment)

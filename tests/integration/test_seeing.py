@@ -78,7 +78,6 @@ def test_a_roll_tells_its_story_in_few_lines_in_events_and_on_a_page(ansible, cl
     assert not page.tags & {"script", "img", "link"}
 
 
-@pytest.mark.sampled(0)
 @pytest.mark.parametrize("fault", ["forbidden", "silent"])
 def test_an_event_that_cannot_be_written_does_not_fail_the_roll(ansible, cluster, proxy, fault):
     nodes, is_over = cluster.add_nodes(1), threading.Event()
@@ -96,6 +95,7 @@ def test_an_event_that_cannot_be_written_does_not_fail_the_roll(ansible, cluster
     assert run.text.count("goes on without some of its Events") == 1
 
 
+@pytest.mark.simulated
 def test_the_report_survives_a_kill_and_covers_each_run_of_the_roll(ansible, cluster):
     cluster.add_nodes(3)
     gate = Gate(ansible, SECOND)
@@ -115,7 +115,7 @@ def test_the_report_survives_a_kill_and_covers_each_run_of_the_roll(ansible, clu
     assert phases(whole, SECOND)[2:5] == ["remediating", "interrupted", "remediating"]
 
 
-@pytest.mark.sampled(0)
+@pytest.mark.simulated
 def test_a_damaged_report_is_replaced_and_another_rolls_is_not_continued(ansible, cluster):
     cluster.add_nodes(2)
     ansible.roll(max_nodes=1, report="report.json")

@@ -61,7 +61,7 @@ def test_the_others_pass_a_slow_node_one_at_a_time_with_their_hooks_and_retries(
     assert (report["status"], report["done"], record(cluster)["debts"]) == ("finished", 4, [])
 
 
-@pytest.mark.sampled(0)
+@pytest.mark.simulated
 def test_the_window_does_not_span_the_control_plane_a_pool_or_a_canary(ansible, cluster):
     first, second = cluster.add_nodes(3, pool="a"), cluster.add_nodes(2, pool="b")
     masters = cluster.add_nodes(2, **CONTROL_PLANE)
@@ -75,6 +75,7 @@ def test_the_window_does_not_span_the_control_plane_a_pool_or_a_canary(ansible, 
         assert all(out_with[name] <= set(together) for name in together), out_with
 
 
+@pytest.mark.simulated
 def test_past_max_fail_no_node_starts_and_those_that_are_out_finish(ansible, cluster):
     cluster.add_nodes(5)
     ansible.write("failed.yml", [note("failed")])
@@ -90,6 +91,7 @@ def test_past_max_fail_no_node_starts_and_those_that_are_out_finish(ansible, clu
     assert (marked(cluster), record(cluster)["status"]) == ([], "stopped")
 
 
+@pytest.mark.simulated
 def test_no_node_starts_while_the_cluster_waits_for_one_that_is_out_and_that_is_no_failure(ansible, cluster):
     nodes = cluster.add_nodes(3)
     cluster.deploy(manifests.stateful_set("db", 1, affinity=only_on(FIRST)))
@@ -103,7 +105,7 @@ def test_no_node_starts_while_the_cluster_waits_for_one_that_is_out_and_that_is_
     assert (run.wait().status, done(cluster)) == (0, nodes)
 
 
-@pytest.mark.sampled(0)
+@pytest.mark.simulated
 def test_a_workload_that_does_not_recover_stops_the_roll(ansible, cluster):
     nodes = cluster.add_nodes(4)
     place(cluster, manifests.deployment("web", 1), SECOND)
@@ -118,7 +120,7 @@ def test_a_workload_that_does_not_recover_stops_the_roll(ansible, cluster):
     assert "has 0 available pods and had 1" in run.last_failure
 
 
-@pytest.mark.sampled(0)
+@pytest.mark.simulated
 def test_one_nodes_gate_does_not_forgive_what_a_later_drain_owes(ansible, cluster):
     nodes = cluster.add_nodes(4)
     place(cluster, manifests.deployment("web", 1), SECOND)
@@ -157,7 +159,7 @@ def test_drains_that_share_a_workload_with_no_budget_take_turns(ansible, cluster
     assert (run.wait().status, done(cluster), referee.catch_up().fewest_ready["web"]) == (0, nodes[:2], 1)
 
 
-@pytest.mark.sampled(1)
+@pytest.mark.simulated
 @pytest.mark.parametrize("guard", ["a budget", "keep_one"])
 def test_a_node_whose_pod_must_wait_for_a_peers_return_goes_back_and_then_alone(ansible, cluster, guard):
     nodes = cluster.add_nodes(4)
@@ -176,7 +178,6 @@ def test_a_node_whose_pod_must_wait_for_a_peers_return_goes_back_and_then_alone(
     assert (run.wait().status, done(cluster), referee.catch_up().fewest_ready["db"]) == (0, nodes[:2], 1)
 
 
-@pytest.mark.sampled(1)
 @pytest.mark.parametrize("how", ["is unreachable", "ends early"])
 def test_hosts_that_are_lost_with_every_slot_are_failed_by_the_next(ansible, cluster, how):
     nodes = cluster.add_nodes(4)
@@ -193,7 +194,7 @@ def test_hosts_that_are_lost_with_every_slot_are_failed_by_the_next(ansible, clu
     assert (referee.catch_up().most_out, record(cluster)["status"]) == (2, "finished")
 
 
-@pytest.mark.sampled(0)
+@pytest.mark.simulated
 def test_a_lost_host_counts_before_a_peer_takes_its_node_out_again(ansible, cluster):
     nodes = cluster.add_nodes(3)
     hosts = ansible.inventory({FIRST: {"ansible_host": "lost"}, SECOND: None})
@@ -207,7 +208,7 @@ def test_a_lost_host_counts_before_a_peer_takes_its_node_out_again(ansible, clus
     assert (run.wait().status != 0, ansible.lines(), cluster.cordoned()) == (True, [SECOND], nodes[:1])
 
 
-@pytest.mark.sampled(0)
+@pytest.mark.simulated
 def test_the_slots_of_a_killed_run_still_count(ansible, cluster):
     nodes = cluster.add_nodes(6)
     Gate(ansible, FIRST, SECOND, THIRD).cut_off(sliding=True, batch=3)
@@ -219,7 +220,7 @@ def test_the_slots_of_a_killed_run_still_count(ansible, cluster):
     assert (done(cluster), cluster.cordoned(), referee.catch_up().most_out) == (nodes[1:], [FIRST], 3)
 
 
-@pytest.mark.sampled(0)
+@pytest.mark.simulated
 def test_max_nodes_and_max_unavailable_hold(ansible, cluster):
     nodes = cluster.add_nodes(7)
     cluster.cordon(nodes[-1])
@@ -231,7 +232,6 @@ def test_max_nodes_and_max_unavailable_hold(ansible, cluster):
     assert (referee.catch_up().most_out <= 3, marked(cluster)) == (True, [])
 
 
-@pytest.mark.sampled(0)
 def test_hosts_are_patched_and_rebooted(ansible, cluster, fleet):
     *outdated, _current = hosts = fleet.add(4)
     fleet.repository.install(outdated, "library")
@@ -244,7 +244,7 @@ def test_hosts_are_patched_and_rebooted(ansible, cluster, fleet):
     assert ([debs(host)["library"] for host in outdated], [host.boots for host in hosts]) == (["2"] * 3, [2, 2, 2, 1])
 
 
-@pytest.mark.sampled(0)
+@pytest.mark.simulated
 def test_groups_are_protected_until_their_last_node_is_back(ansible, cluster, aws):
     group = aws.add_group("workers", 3)
     before, gate = group.settings, Gate(ansible, group.originals[0].node)
@@ -257,7 +257,6 @@ def test_groups_are_protected_until_their_last_node_is_back(ansible, cluster, aw
     assert (run.wait().status, group.settings) == (0, before)
 
 
-@pytest.mark.sampled(2)
 @pytest.mark.parametrize(
     ("setting", "task", "named"),
     [
@@ -277,14 +276,14 @@ def test_tasks_that_need_a_batch_are_refused(ansible, cluster, setting, task, na
     assert (run.status, cluster.writes(), f"work.yml uses {named}" in run.last_failure) == (2, [], True)
 
 
-@pytest.mark.sampled(0)
+@pytest.mark.simulated
 def test_a_play_of_ones_own_cannot_slide(ansible, cluster):
     run = ansible.play(own_play(2, sliding=True), *ansible.inventory(cluster.add_nodes(3)))
 
     assert (run.status, cluster.writes(), "noderoll.core.roll_nodes" in run.last_failure) == (2, [], True)
 
 
-@pytest.mark.sampled(2)
+@pytest.mark.simulated
 @pytest.mark.parametrize(
     ("arguments", "settings", "is_held_back"),
     [

@@ -7,7 +7,6 @@ import pytest
 from .scenes import FIRST, FOURTH, SECOND, THIRD, Gate, block_with_budget, lease, marked, note, own_play, record
 
 
-@pytest.mark.sampled(0)
 def test_status_shows_each_nodes_phase_and_writes_nothing(ansible, cluster):
     cluster.add_nodes(6)
     cluster.cordon("node-06")
@@ -46,6 +45,7 @@ def test_abort_removes_our_marks_and_keeps_unsafe_nodes_out_until_they_are_relea
     assert (cluster.cordoned(), marked(cluster), cluster.labelled("noderoll/done")) == ([], [], [FIRST])
 
 
+@pytest.mark.simulated
 def test_abort_returns_a_node_that_was_cut_off_in_its_drain(ansible, cluster):
     block_with_budget(cluster)
     run = ansible.start_roll(on_blocked="try", lock_name="pool-a")
@@ -56,7 +56,7 @@ def test_abort_returns_a_node_that_was_cut_off_in_its_drain(ansible, cluster):
     assert (ansible.abort(lock_name="pool-a").status, cluster.cordoned(), marked(cluster)) == (0, [], [])
 
 
-@pytest.mark.sampled(0)
+@pytest.mark.simulated
 def test_rolling_back_takes_the_nodes_that_a_roll_finished(ansible, cluster):
     cluster.add_nodes(4)
     ansible.write("upgrade.yml", [note("upgrade")])
@@ -70,7 +70,6 @@ def test_rolling_back_takes_the_nodes_that_a_roll_finished(ansible, cluster):
     assert (cluster.labelled("noderoll/done=upgrade"), record(cluster)["status"]) == ([], "finished")
 
 
-@pytest.mark.sampled(0)
 def test_the_advised_abort_finds_the_plays_cluster_whatever_else_the_inventory_says(ansible, cluster):
     cluster.add_nodes(1)
     defaults = {"module_defaults": {"group/noderoll.core.k8s": {"kubeconfig": ansible.environment.pop("KUBECONFIG")}}}

@@ -22,7 +22,6 @@ def no_deprecation(ansible):
         assert not re.findall(r"\S*plugins/(?:\w+_utils|action/_|callback/quiet)\S*: \w+Warning.*", run.output)
 
 
-@pytest.mark.sampled(1)
 @pytest.mark.parametrize("sliding", [True, False])
 def test_a_roll_in_which_text_stays_text(ansible, cluster, sliding):
     nodes = [cluster.add_node(FIRST, address=AWKWARD), *cluster.add_nodes(2)]
@@ -49,7 +48,6 @@ def test_a_roll_in_which_text_stays_text(ansible, cluster, sliding):
     assert not (ansible.folder / "hacked").exists()
 
 
-@pytest.mark.sampled(0)
 def test_a_resume(ansible, cluster):
     nodes = cluster.add_nodes(3)
     gate = Gate(ansible, SECOND)
@@ -58,7 +56,6 @@ def test_a_resume(ansible, cluster):
     assert (ansible.roll(exec=gate.command).status, ansible.lines(), marked(cluster)) == (0, nodes[1:], [])
 
 
-@pytest.mark.sampled(0)
 def test_a_drain_whose_blocker_quotes_the_cluster(ansible, cluster, real_module):
     crowd_first_node(cluster, manifests.deployment("web", 3))
     cluster.protect("web", maxUnavailable=1)

@@ -19,7 +19,7 @@ from .timeline import AT_WORK, INTERRUPTED, Axis, seconds_out, spans
 NO_CONCERN = ("success", "skipped", "pending")
 _DETAILS = ("reason", "patching", "survey", "exec")
 _PHASES = (*AT_WORK, "held", INTERRUPTED)
-_TICK_SECONDS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 14400, 21600, 43200, 86400)
+_AXIS_STEPS_SECONDS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 14400, 21600, 43200, 86400)
 _MOST_TICKS, _LABEL_PERCENT = 8, 12
 _MOST_ROOMY_ROWS = 40
 
@@ -63,7 +63,7 @@ def _ticks(axis: Axis) -> Iterator[tuple[float, str]]:
         times, form = [begins for begins, _ends in axis.stretches], "%b %d %H:%M"
     else:
         least = max(1, end - start) / _MOST_TICKS
-        step = next((each for each in _TICK_SECONDS if each >= least), 86400 * math.ceil(least / 86400))
+        step = next((each for each in _AXIS_STEPS_SECONDS if each >= least), 86400 * math.ceil(least / 86400))
         form = "%H:%M:%S" if step < 60 else "%H:%M" if end - start < 86400 else "%b %d %H:%M"
         times = list(range(math.ceil(start / step) * step, math.ceil(end), step))
     taken = -math.inf
