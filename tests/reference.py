@@ -7,7 +7,7 @@ import re
 import yaml
 
 from ansible_collections.noderoll.core.plugins.doc_fragments._connection import ModuleDocFragment
-from ansible_collections.noderoll.core.plugins.module_utils._roll.variables import LONG_ONLY, PREFIX
+from ansible_collections.noderoll.core.plugins.module_utils._settings.declared import LONG_ONLY, PREFIX
 from tests.conda import ROOT
 
 PAGE = ROOT / "docs/reference.md"

@@ -15,8 +15,8 @@ from ..module_utils._operation import Result, failure
 from ..module_utils._os.system import BOOT_ID, HostError, read
 from ..module_utils._values import format_duration
 from ..plugin_utils._in_process import plain
-from ..plugin_utils._os_patch.policy import PREFIX, RESULT, parse_policy
-from ..plugin_utils._os_patch.wording import describe_done, describe_pending
+from ..plugin_utils._remediations.patch_policy import PREFIX, RESULT, parse_policy
+from ..plugin_utils._remediations.patch_wording import describe_done, describe_pending
 
 _LOCK_PAUSE_SECONDS = 2
 _MOST_NAMES = 50

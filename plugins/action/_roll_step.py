@@ -11,29 +11,19 @@ from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ..module_utils._aws.client import AWS
 from ..module_utils._errors import NoderollError, one_line
 from ..module_utils._operation import Result, failure
-from ..module_utils._roll.variables import FOR_ABORT
+from ..module_utils._settings.declared import FOR_ABORT
 from ..modules._roll_step import OPERATION
+from ..plugin_utils._engine import gating as verifying
+from ..plugin_utils._engine import hooks, slots
+from ..plugin_utils._engine import leaving as departures
+from ..plugin_utils._engine import lifecycle as bookends
+from ..plugin_utils._engine import returning as arrivals
 from ..plugin_utils._in_process import InProcessAction
-from ..plugin_utils._roll import (
-    arrivals,
-    bookends,
-    concluding,
-    configuring,
-    departures,
-    examining,
-    hooks,
-    inspection,
-    own_play,
-    planning,
-    probing,
-    sharing,
-    sliding,
-    slots,
-    verifying,
-    work,
-)
-from ..plugin_utils._roll.scratch import Run
-from ..plugin_utils._roll.stage import Stage
+from ..plugin_utils._role import concluding, configuring, examining, inspection, own_play, planning, probing, sliding
+from ..plugin_utils._role import driver as sharing
+from ..plugin_utils._role import host_steps as work
+from ..plugin_utils._role.notes import Run
+from ..plugin_utils._role.task_context import Stage
 
 _OPENING_STEPS: dict[str, Callable[[Stage], Result]] = {
     "heed_tags": own_play.heed_tags,

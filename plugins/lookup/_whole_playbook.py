@@ -32,7 +32,7 @@ from ansible.plugins.lookup import LookupBase
 from ansible.utils.display import Display
 
 from ..module_utils._errors import InputError
-from ..plugin_utils._roll.command_line import vet_command_line
+from ..plugin_utils._role.command_line import vet_command_line
 
 
 class LookupModule(LookupBase):  # type: ignore[misc]

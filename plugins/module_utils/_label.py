@@ -9,10 +9,10 @@ from typing import Any, Callable
 from ._errors import InputError, reading
 from ._kube.client import Client
 from ._kube.nodes import edit_node, read_nodes
-from ._kube.objects import Json, Node
 from ._kube.resources import NODES
-from ._kube.selectors import parse_selector
-from ._kube.syntax import Taint, parse_label_value, parse_node_names, parse_pairs, parse_taint, parse_text
+from ._model.objects import Json, Node
+from ._model.selectors import parse_selector
+from ._model.syntax import Taint, parse_label_value, parse_node_names, parse_pairs, parse_taint, parse_text
 from ._operation import Context, Params, Result
 from ._values import parse_timeout
 

@@ -11,10 +11,10 @@ from typing import Any, Callable, Generic
 from ansible.module_utils.basic import AnsibleModule, missing_required_lib
 from ansible.module_utils.common.parameters import remove_values
 
-from ._door import C, Door
 from ._errors import MissingPackage, NoderollError
 from ._progress import Progress
 from ._secrets import find_secrets, mask
+from ._service import C, Door
 
 Params = Mapping[str, Any]
 Result = dict[str, Any]

@@ -35,9 +35,9 @@ EXAMPLES = r"""
 
 RETURN = ""
 
-from ..module_utils._kube.door import KUBERNETES
+from ..module_utils._actions.perform import run_step
+from ..module_utils._kube.service import KUBERNETES
 from ..module_utils._operation import Operation, run_as_module
-from ..module_utils._roll.task import run_step
 
 OPERATION = Operation(
     door=KUBERNETES,

@@ -248,7 +248,7 @@ result:
 
 from ..module_utils._drain.options import ARGUMENT_SPEC
 from ..module_utils._drain.task import drain_nodes
-from ..module_utils._kube.door import KUBERNETES
+from ..module_utils._kube.service import KUBERNETES
 from ..module_utils._operation import Operation, run_as_module
 
 OPERATION = Operation(

@@ -82,7 +82,7 @@ changed_nodes:
   elements: str
 """
 
-from ..module_utils._kube.door import KUBERNETES
+from ..module_utils._kube.service import KUBERNETES
 from ..module_utils._label import label_nodes
 from ..module_utils._operation import Operation, run_as_module
 

@@ -15,11 +15,11 @@ from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
-from ..module_utils._door import Door
 from ..module_utils._errors import InputError
 from ..module_utils._operation import Operation, Result, execute, failure
 from ..module_utils._options import option_names, respell
 from ..module_utils._secrets import find_secrets, mask
+from ..module_utils._service import Door
 
 # Ansible does not flush its output, so in a pipe or a log a wait would show nothing until it was over.
 # This runs in the main process, when the plugin is loaded.

@@ -2,11 +2,11 @@
 
 import pytest
 
-from ansible_collections.noderoll.core.plugins.module_utils._kube.jobs import Job
-from ansible_collections.noderoll.core.plugins.module_utils._kube.objects import Node, Pod
-from ansible_collections.noderoll.core.plugins.module_utils._kube.scheduling import Needs
-from ansible_collections.noderoll.core.plugins.module_utils._roll.fit import Fit
-from ansible_collections.noderoll.core.plugins.module_utils._roll.snapshot import Snapshot
+from ansible_collections.noderoll.core.plugins.module_utils._model.jobs import Job
+from ansible_collections.noderoll.core.plugins.module_utils._model.objects import Node, Pod
+from ansible_collections.noderoll.core.plugins.module_utils._model.scheduling import Needs
+from ansible_collections.noderoll.core.plugins.module_utils._plan.fit import Fit
+from ansible_collections.noderoll.core.plugins.module_utils._plan.snapshot import Snapshot
 from tests.sandbox import manifests
 from tests.sandbox.realistic import ZONE
 from tests.sandbox.waiting import wait_until

@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from ansible_collections.noderoll.core.plugins.module_utils._errors import InputError
-from ansible_collections.noderoll.core.plugins.module_utils._kube.selectors import parse_selector
+from ansible_collections.noderoll.core.plugins.module_utils._model.selectors import parse_selector
 from tests.sandbox import manifests
 from tests.sandbox.api import ApiError
 

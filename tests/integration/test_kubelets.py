@@ -6,12 +6,12 @@ from dataclasses import asdict
 
 import pytest
 
+from ansible_collections.noderoll.core.plugins.module_utils._actions.perform import run_step
 from ansible_collections.noderoll.core.plugins.module_utils._kube.client import Client
+from ansible_collections.noderoll.core.plugins.module_utils._model.health import Portrait
+from ansible_collections.noderoll.core.plugins.module_utils._model.outcomes import Outcome, Verdict
 from ansible_collections.noderoll.core.plugins.module_utils._operation import Context
 from ansible_collections.noderoll.core.plugins.module_utils._progress import Progress
-from ansible_collections.noderoll.core.plugins.module_utils._roll.health import Portrait
-from ansible_collections.noderoll.core.plugins.module_utils._roll.outcomes import Outcome, Verdict
-from ansible_collections.noderoll.core.plugins.module_utils._roll.task import run_step
 from tests.sandbox import heartbeats
 from tests.sandbox.api import is_ready
 from tests.sandbox.waiting import wait_until

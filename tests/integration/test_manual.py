@@ -7,8 +7,8 @@ import shlex
 import pytest
 import yaml
 
-from ansible_collections.noderoll.core.plugins.module_utils._roll.settings import parse_settings
-from ansible_collections.noderoll.core.plugins.module_utils._roll.variables import DEFAULTS, PREFIX
+from ansible_collections.noderoll.core.plugins.module_utils._settings.declared import DEFAULTS, PREFIX
+from ansible_collections.noderoll.core.plugins.module_utils._settings.settings import parse_settings
 from tests.conda import ROOT
 from tests.sandbox import manifests
 

@@ -17,15 +17,15 @@ from types import SimpleNamespace
 from unittest import mock
 
 from ansible_collections.noderoll.core.plugins.action._roll_step import OPERATION, ActionModule
+from ansible_collections.noderoll.core.plugins.module_utils._actions.lock import Holder
 from ansible_collections.noderoll.core.plugins.module_utils._aws.client import Client as AwsClient
 from ansible_collections.noderoll.core.plugins.module_utils._errors import NoderollError
 from ansible_collections.noderoll.core.plugins.module_utils._kube.client import Client
 from ansible_collections.noderoll.core.plugins.module_utils._kube.errors import ApiError, Unreachable
 from ansible_collections.noderoll.core.plugins.module_utils._operation import Context, failure
-from ansible_collections.noderoll.core.plugins.module_utils._roll.lock import Holder
-from ansible_collections.noderoll.core.plugins.plugin_utils._roll.command import Completed
-from ansible_collections.noderoll.core.plugins.plugin_utils._roll.remediation import UserWork
-from ansible_collections.noderoll.core.plugins.plugin_utils._roll.scratch import Note
+from ansible_collections.noderoll.core.plugins.plugin_utils._remediations.command import Completed
+from ansible_collections.noderoll.core.plugins.plugin_utils._role.loading import UserWork
+from ansible_collections.noderoll.core.plugins.plugin_utils._role.notes import Note
 from tests.cloud import group
 from tests.cloud.moto_server import REGION
 

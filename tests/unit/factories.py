@@ -1,5 +1,5 @@
-from ansible_collections.noderoll.core.plugins.module_utils._kube.objects import Budget, Owner, Pod, Workload
-from ansible_collections.noderoll.core.plugins.module_utils._kube.selectors import Selector
+from ansible_collections.noderoll.core.plugins.module_utils._model.objects import Budget, Owner, Pod, Workload
+from ansible_collections.noderoll.core.plugins.module_utils._model.selectors import Selector
 
 REPLICA_SET = Owner("apps/v1", "ReplicaSet", "web-1", "rs")
 DAEMON_SET = Owner("apps/v1", "DaemonSet", "agent", "ds")

@@ -9,11 +9,11 @@ import pytest
 import yaml
 
 from ansible_collections.noderoll.core.plugins.doc_fragments._connection import ModuleDocFragment
+from ansible_collections.noderoll.core.plugins.module_utils._actions import permissions
 from ansible_collections.noderoll.core.plugins.module_utils._drain.options import ARGUMENT_SPEC
-from ansible_collections.noderoll.core.plugins.module_utils._roll import permissions
-from ansible_collections.noderoll.core.plugins.module_utils._roll.settings import parse_settings
-from ansible_collections.noderoll.core.plugins.module_utils._roll.variables import DEFAULTS, LONG_ONLY
-from ansible_collections.noderoll.core.plugins.plugin_utils._os_patch import policy
+from ansible_collections.noderoll.core.plugins.module_utils._settings.declared import DEFAULTS, LONG_ONLY
+from ansible_collections.noderoll.core.plugins.module_utils._settings.settings import parse_settings
+from ansible_collections.noderoll.core.plugins.plugin_utils._remediations import patch_policy as policy
 from tests import reference
 from tests.conda import ROOT
 

@@ -10,13 +10,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ansible_collections.noderoll.core.plugins.module_utils._errors import InputError, NoderollError
-from ansible_collections.noderoll.core.plugins.module_utils._kube.objects import Lineage, Node
-from ansible_collections.noderoll.core.plugins.module_utils._kube.syntax import parse_label_value, parse_pairs
-from ansible_collections.noderoll.core.plugins.module_utils._roll import health, marks
-from ansible_collections.noderoll.core.plugins.module_utils._roll.record import Record, RecordStore
-from ansible_collections.noderoll.core.plugins.module_utils._roll.settings import Home, parse_settings
-from ansible_collections.noderoll.core.plugins.module_utils._roll.variables import DEFAULTS
-from ansible_collections.noderoll.core.plugins.module_utils._stored import dump_stored
+from ansible_collections.noderoll.core.plugins.module_utils._model import health, marks
+from ansible_collections.noderoll.core.plugins.module_utils._model.objects import Lineage, Node
+from ansible_collections.noderoll.core.plugins.module_utils._model.record import Record, RecordStore
+from ansible_collections.noderoll.core.plugins.module_utils._model.stored import dump_stored
+from ansible_collections.noderoll.core.plugins.module_utils._model.syntax import parse_label_value, parse_pairs
+from ansible_collections.noderoll.core.plugins.module_utils._settings.declared import DEFAULTS
+from ansible_collections.noderoll.core.plugins.module_utils._settings.settings import Home, parse_settings
 from ansible_collections.noderoll.core.plugins.module_utils._values import parse_bool, parse_choice, parse_ramp
 
 WORDS = st.sampled_from(["kind", "test", "batch", "rules", "selector", "timeout", "order", "name", "a", "1", "20%", ""])

@@ -5,7 +5,7 @@ import pytest
 from ansible_collections.noderoll.core.plugins.module_utils._errors import InputError
 from ansible_collections.noderoll.core.plugins.module_utils._os import apt, dnf
 from ansible_collections.noderoll.core.plugins.module_utils._os.system import HostError, choose_manager
-from ansible_collections.noderoll.core.plugins.plugin_utils._os_patch.policy import parse_policy
+from ansible_collections.noderoll.core.plugins.plugin_utils._remediations.patch_policy import parse_policy
 from tests.conda import ROOT
 
 APT, DNF, DNF5 = "/usr/bin/apt-get", "/usr/bin/dnf", "/usr/bin/dnf5"

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from .._cloud import NoSuchGroup
 from .._errors import listing
+from .._model.groups import NoSuchGroup
 from .client import Client, Json
 from .objects import AutoScalingGroup, Launch, Sizes
 

@@ -9,10 +9,10 @@ import time
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from .._door import Connected, Door
 from .._errors import InputError, MissingPackage, NoderollError, one_line
 from .._progress import Progress
 from .._secrets import MASK
+from .._service import Connected, Door
 from .._values import parse_bool
 from .connection import ARGUMENT_SPEC, resolve_options
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from .._cloud import Terms
 from .._errors import counted, listing
+from .._model.groups import Terms
 from .objects import AutoScalingGroup
 from .state import STATE_TAG, State, member_tags, owner_tag
 

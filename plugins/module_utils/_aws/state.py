@@ -6,7 +6,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from .._stored import dump_stored, load_stored
+from .._model.stored import dump_stored, load_stored
 from .objects import AutoScalingGroup, Sizes
 
 STATE_TAG, _MEMBERS_TAG = "noderoll/surge", "noderoll/original-"

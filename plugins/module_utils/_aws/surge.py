@@ -7,8 +7,8 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Callable
 
-from .._cloud import Terms
 from .._errors import NoderollError, counted, listing, one_line
+from .._model.groups import Terms
 from . import rules
 from .api import GroupApi
 from .client import AwsError, Client, pauses

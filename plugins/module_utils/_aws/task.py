@@ -6,8 +6,8 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from .._cloud import Terms
 from .._errors import InputError, NoderollError, counted, listing, reading
+from .._model.groups import Terms
 from .._operation import Context, Params, Result
 from .._values import parse_size, parse_timeout
 from . import rules

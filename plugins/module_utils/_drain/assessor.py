@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from .._kube.objects import Node
+from .._model.objects import Node
 from .continuity import is_placed, needs_family
 from .findings import Finding
 from .ledger import Ledger

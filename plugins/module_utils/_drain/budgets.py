@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from .._errors import counted
-from .._kube.objects import Budget, Pod
+from .._model.objects import Budget, Pod
 from .findings import Finding
 from .replies import Kind
 

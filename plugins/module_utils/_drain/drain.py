@@ -10,8 +10,8 @@ from dataclasses import replace
 
 from .._errors import NoderollError, counted, listing
 from .._kube.client import Client
-from .._kube.objects import Node, Pod
 from .._kube.watch import Inbox
+from .._model.objects import Node, Pod
 from .._progress import Progress
 from .assessor import Assessor
 from .evictor import Evictor

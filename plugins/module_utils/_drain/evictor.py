@@ -7,9 +7,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 from .._kube.client import Client
 from .._kube.errors import ApiError, Unreachable
-from .._kube.objects import Json, Pod
 from .._kube.resources import PODS
 from .._kube.watch import Inbox
+from .._model.objects import Json, Pod
 from .ledger import Ledger
 from .options import DrainOptions
 from .replies import Kind, Reply, read_refusal

@@ -8,10 +8,10 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from .._kube.client import Client
-from .._kube.objects import Budget, Json, Lineage, Owner, Pod, Workload
 from .._kube.resources import PODS, REPLICATED
-from .._kube.selectors import union
 from .._kube.watch import Inbox, Watch
+from .._model.objects import Budget, Json, Lineage, Owner, Pod, Workload
+from .._model.selectors import union
 from .snapshot import Family
 
 _PAGE_SIZE, _MOST_PAGES_IN_ONE = 100, 5

@@ -10,9 +10,9 @@ from __future__ import annotations
 from typing import Callable
 
 from .._kube.client import Client
-from .._kube.objects import TEMPLATE_HASH_LABEL, Json, Pod, Workload
 from .._kube.resources import PODS, pods_on
-from .._stored import dump_stored, load_stored
+from .._model.objects import TEMPLATE_HASH_LABEL, Json, Pod, Workload
+from .._model.stored import dump_stored, load_stored
 from .continuity import HANDOVER_ANNOTATION
 
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .._errors import InputError, reading
-from .._kube.objects import Pod
-from .._kube.selectors import Selector, parse_selector
+from .._model.objects import Pod
+from .._model.selectors import Selector, parse_selector
 from .._values import is_unset, parse_duration, parse_timeout
 
 ARGUMENT_SPEC: dict[str, Any] = {

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from typing import Callable
 
-from .._kube.objects import Budget, Claim, Node, Pod, Workload
+from .._model.objects import Budget, Claim, Node, Pod, Workload
 
 
 @dataclass(frozen=True)

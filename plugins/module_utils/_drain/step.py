@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from .._kube.objects import Node, Pod
+from .._model.objects import Node, Pod
 from . import budgets
 from .continuity import care_for
 from .findings import Finding

@@ -8,8 +8,8 @@ from .._errors import InputError, counted, listing, reading
 from .._kube.client import Client
 from .._kube.errors import ApiError
 from .._kube.nodes import edit_node, read_nodes, require_nodes
-from .._kube.objects import Json, Node
-from .._kube.syntax import parse_node_names
+from .._model.objects import Json, Node
+from .._model.syntax import parse_node_names
 from .._operation import Context, Params, Result
 from .drain import Drain
 from .handover import take_back

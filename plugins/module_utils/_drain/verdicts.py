@@ -6,7 +6,7 @@ import enum
 from collections.abc import Container
 from dataclasses import dataclass
 
-from .._kube.objects import Pod
+from .._model.objects import Pod
 from .findings import Finding
 from .options import DrainOptions, Rule
 

@@ -8,9 +8,9 @@ from typing import Any
 
 from .._kube.client import Client
 from .._kube.nodes import NodesAndPods, mirror_by_name
-from .._kube.objects import Attachment, Budget, Claim, Json, Node, Pod
 from .._kube.resources import ATTACHMENTS, BUDGETS, CLAIMS, DAEMON_SETS, NODES
 from .._kube.watch import Inbox, Mirror
+from .._model.objects import Attachment, Budget, Claim, Json, Node, Pod
 from .families import Families, read_unready
 from .options import DrainOptions
 from .snapshot import Family, Peers, Snapshot

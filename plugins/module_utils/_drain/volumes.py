@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Iterable, Sequence
 
-from .._kube.objects import Attachment, Node, Pod
+from .._model.objects import Attachment, Node, Pod
 from .findings import Finding
 from .snapshot import Snapshot
 

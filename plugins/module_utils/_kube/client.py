@@ -7,8 +7,8 @@ import time
 from collections.abc import Iterator, Mapping
 from typing import Any, Callable
 
-from .._door import Connected
 from .._progress import Progress
+from .._service import Connected
 from .errors import ApiError, LoginFailed, Unreachable
 from .resources import Ref
 from .transport import READ_SECONDS, Transport

@@ -7,9 +7,9 @@ import threading
 import time
 
 from .._errors import NoderollError
+from .._model.syntax import format_timestamp
 from .client import Client, Json
 from .resources import EVENTS
-from .syntax import format_timestamp
 
 _FLUSH_SECONDS = 2
 _MOST_CHARACTERS = 1000

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable
 from typing import Any, Callable
 
 from .._errors import InputError, NoderollError, listing, suggestion
+from .._model.objects import Node, Pod
 from .client import Client, Json
-from .objects import Node, Pod
 from .resources import NODES, PODS, Ref, pods_on
 from .watch import Inbox, Mirror, T
 

@@ -3,11 +3,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ansible_collections.noderoll.core.plugins.module_utils._aws import rules
-from ansible_collections.noderoll.core.plugins.module_utils._aws.cloud import _PROVIDER_ID
 from ansible_collections.noderoll.core.plugins.module_utils._aws.objects import AutoScalingGroup, Instance, Sizes
 from ansible_collections.noderoll.core.plugins.module_utils._aws.state import STATE_TAG, State, member_tags, read_state
-from ansible_collections.noderoll.core.plugins.module_utils._cloud import Terms
 from ansible_collections.noderoll.core.plugins.module_utils._errors import NoderollError
+from ansible_collections.noderoll.core.plugins.module_utils._model.groups import Terms
+from ansible_collections.noderoll.core.plugins.module_utils._providers.auto_scaling import _PROVIDER_ID
 
 
 def template(name, version):

@@ -10,7 +10,7 @@ from ansible_collections.noderoll.core.plugins.module_utils._drain.options impor
 from ansible_collections.noderoll.core.plugins.module_utils._drain.replies import Kind, Reply
 from ansible_collections.noderoll.core.plugins.module_utils._drain.snapshot import Family, Snapshot
 from ansible_collections.noderoll.core.plugins.module_utils._drain.step import next_step
-from ansible_collections.noderoll.core.plugins.module_utils._kube.objects import Claim, Node
+from ansible_collections.noderoll.core.plugins.module_utils._model.objects import Claim, Node
 from tests.unit.factories import DAEMON_SET, REPLICA_SET, budget, pod, workload
 
 NOW = 1000

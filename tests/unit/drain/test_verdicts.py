@@ -2,7 +2,7 @@ import pytest
 
 from ansible_collections.noderoll.core.plugins.module_utils._drain.options import DrainOptions, Rule
 from ansible_collections.noderoll.core.plugins.module_utils._drain.verdicts import Action, judge
-from ansible_collections.noderoll.core.plugins.module_utils._kube.objects import Owner
+from ansible_collections.noderoll.core.plugins.module_utils._model.objects import Owner
 from tests.unit.factories import DAEMON_SET, pod
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from ansible_collections.noderoll.core.plugins.module_utils._drain.snapshot import Snapshot
 from ansible_collections.noderoll.core.plugins.module_utils._drain.volumes import lingering_volumes
-from ansible_collections.noderoll.core.plugins.module_utils._kube.objects import Attachment, Claim, Node
+from ansible_collections.noderoll.core.plugins.module_utils._model.objects import Attachment, Claim, Node
 from tests.unit.factories import pod
 
 ISCSI = "kubernetes.io/iscsi/disk"

@@ -1,0 +1,93 @@
+"""The permissions that a roll will need, and those of them that it lacks."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Collection, Iterator, Sequence
+
+from .._drain.findings import Finding
+from .._kube.client import Client
+from .._kube.resources import (
+    ACCESS_REVIEWS,
+    ATTACHMENTS,
+    BUDGETS,
+    CLAIMS,
+    CONFIG_MAPS,
+    DAEMON_SETS,
+    EVENTS,
+    JOBS,
+    LEASES,
+    NODE_LEASES,
+    NODES,
+    PODS,
+    REPLICATED,
+    VOLUMES,
+    Ref,
+)
+from .._settings.checks import Source
+from .._settings.settings import Settings
+
+# A roll that lacks one of these goes on, and says what it has to do without.
+OPTIONAL = {NODE_LEASES: "list watch", JOBS: "list", EVENTS: "create"}
+
+
+def has_optional(client: Client, ref: Ref) -> bool:
+    return all(_may(client, verb, ref) for verb in OPTIONAL[ref].split())
+
+
+def missing_permissions(
+    client: Client, settings: Settings, checks: Sequence[Source], namespaces: Collection[str]
+) -> list[Finding]:
+    """`namespaces` are those from which pods will be evicted."""
+    may = functools.partial(_may, client)
+    if may("*", Ref("apis/*/*", "*")):
+        return []
+    lacking = [
+        (ref, [verb for verb in verbs.split() if not may(verb, ref)]) for ref, verbs in _needed(settings, checks)
+    ]
+    for ref, verb in _needed_for_pods(settings):
+        if not may(verb, ref):
+            denied = [each for each in sorted(namespaces) if not may(verb, ref.named("", each, ref.subresource))]
+            lacking.append((ref, [verb] * bool(denied or not namespaces)))
+    return [Finding("", "", "permission", _describe(ref, verbs)) for ref, verbs in lacking if verbs]
+
+
+def _may(client: Client, verb: str, ref: Ref) -> bool:
+    attributes = {
+        "verb": verb,
+        "group": ref.group,
+        "resource": ref.plural,
+        "subresource": ref.subresource,
+        "namespace": ref.namespace,
+        "name": ref.name,
+    }
+    return bool(client.review(ACCESS_REVIEWS, {"spec": {"resourceAttributes": attributes}})["status"]["allowed"])
+
+
+def _needed(settings: Settings, checks: Sequence[Source]) -> Iterator[tuple[Ref, str]]:
+    yield NODES, "get list watch patch" + " delete" * settings.terms.resizes
+    yield PODS, "list watch"
+    yield DAEMON_SETS, "get list"
+    yield CLAIMS, "get list" if settings.drain.handover else "get"
+    yield VOLUMES, "list"
+    yield from ((ref, "get list watch") for ref in REPLICATED.values())
+    yield from ((source.ref, source.verbs) for source in checks)
+    if not settings.drain.disable_eviction:
+        yield BUDGETS, "list watch"
+    if settings.drain.wait_for_volumes:
+        yield ATTACHMENTS, "list watch"
+    for ref in (CONFIG_MAPS, LEASES):
+        yield ref.where(settings.home.namespace), "create"
+        yield ref.named(settings.home.name, settings.home.namespace), "get patch"
+
+
+def _needed_for_pods(settings: Settings) -> Iterator[tuple[Ref, str]]:
+    yield (PODS, "delete") if settings.drain.disable_eviction else (PODS.named("", subresource="eviction"), "create")
+    if settings.drain.handover:
+        yield from ((PODS, "get"), (PODS, "patch"))
+
+
+def _describe(ref: Ref, verbs: Sequence[str]) -> str:
+    resource = ".".join(filter(None, (ref.plural, ref.group))) + f"/{ref.subresource}" * bool(ref.subresource)
+    where, role = (f" in {ref.namespace}", "Role") if ref.namespace else ("", "ClusterRole")
+    return f"lacks the permission to {', '.join(verbs)} {resource}{where}. Grant it in a {role}"

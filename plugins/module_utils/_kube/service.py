@@ -1,0 +1,10 @@
+"""Operations on a cluster connect through this."""
+
+from __future__ import annotations
+
+from .._service import Door
+from .client import Client
+from .connection import ARGUMENT_SPEC, resolve_options
+from .credentials import HAS_KUBERNETES
+
+KUBERNETES = Door(ARGUMENT_SPEC, resolve_options, Client, HAS_KUBERNETES, ("group/kubernetes.core.k8s",))

@@ -1,0 +1,85 @@
+"""All that a roll knows of a cloud: groups of like machines, which can grow, and lose a machine by name."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from .._errors import NoderollError
+
+
+class NoSuchGroup(NoderollError):
+    """It was deleted, or the credentials are another account's."""
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What is to be done with a group, and what its owner allows."""
+
+    owner: str = ""  # A roll's lock. Only that roll may resize a group that it has opened.
+    resizes: bool = True
+    replaces: bool = False
+    protects: bool = False  # From being replaced for failing a health check.
+    exceeds_max_size: bool = True
+    allows_managed: bool = False
+
+
+@dataclass(frozen=True)
+class Machine:
+    id: str
+    zone: str = ""
+    is_running: bool = True
+    is_outdated: bool = False
+    is_new: bool = False  # It came after the group was opened.
+
+
+@dataclass(frozen=True)
+class Group:
+    name: str
+    size: int  # What the cloud is to keep it at.
+    original_size: int
+    machines: Sequence[Machine]  # Not those on their way out.
+    is_open: bool = False
+    largest_size: int | None = None
+    crowded_zone: str = ""  # Where the cloud would end a machine of its own choice, were the group closed now.
+    lost: Sequence[str] = ()  # The original machines that have gone.
+
+    @property
+    def extras(self) -> int:
+        """A machine beyond `size` is the cloud's to end, not ours."""
+        return max(0, min(len(self.machines), self.size) - self.original_size)
+
+    def machine(self, machine_id: str) -> Machine | None:
+        return next((each for each in self.machines if each.id == machine_id), None)
+
+
+class Cloud(Protocol):
+    """Each write is safe to repeat, whenever it was cut off. None waits for a machine to start."""
+
+    def machine_id(self, provider_id: str) -> str:
+        """Empty for a Node that is not of this cloud."""
+
+    def groups_of(self, provider_ids: Collection[str]) -> list[str]: ...
+
+    def read(self, name: str) -> Group: ...
+
+    def refusal(self, name: str) -> str:
+        """Why it cannot be rolled on our terms. It continues a sentence that begins with the group."""
+
+    def launch_failure(self, name: str) -> str:
+        """In the cloud's words, if its last launch failed. It raises once they keep failing."""
+
+    def open(self, name: str) -> None:
+        """Remember the group as it is, and keep the cloud from ending its machines."""
+
+    def grow(self, name: str, size: int) -> None: ...
+
+    def retire(self, name: str, machine_id: str) -> None:
+        """End that machine. The group shrinks, but not below its original size."""
+
+    def cancel_unfilled(self, name: str) -> None:
+        """Give up the growth that has no machine yet."""
+
+    def close(self, name: str) -> list[str]:
+        """Undo all that `open` and `grow` did, unless it would cost a machine. Return what the operator should know."""

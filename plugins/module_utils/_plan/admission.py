@@ -1,0 +1,93 @@
+"""Which nodes may start now."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence, Set
+from dataclasses import dataclass
+
+from .._errors import listing
+from .._model.health import control_plane_complaints
+from .._model.marks import Phase, is_marked, is_out, phase_of
+from .._model.objects import Json, Node
+from .._model.record import pause_command
+from .._settings.settings import Settings
+from .roster import is_unavailable, takes_ordinary_pods, why_unavailable
+
+
+@dataclass(frozen=True)
+class Limits:
+    batch: int
+    in_flight: Sequence[str] = ()  # The other nodes that count against the batch.
+    unavailable: int = 0  # The cap, if there is one.
+
+
+@dataclass(frozen=True)
+class Admission:
+    nodes: list[str]
+    obstacle: str = ""  # Why the others may not start.
+    may_clear: bool = False  # Whether that is worth waiting for.
+
+
+def reason_to_pause(settings: Settings, is_asked: bool, now: float) -> str:
+    window = settings.pacing.window
+    if is_asked:
+        return f"An operator has paused it. To lift that: {pause_command(settings.home, lift=True)}"
+    if window and not window.contains(now):
+        return f"It is outside the maintenance window, {window.text}."
+    return ""
+
+
+def admit(
+    candidates: Sequence[Node], limits: Limits, cluster: Sequence[Node], baseline: Json, settings: Settings
+) -> Admission:
+    """`cluster` may be empty while there is no cap, no held node and no candidate of the control plane."""
+    out = [node.name for node in candidates if is_out(node)]  # To work on these takes out nothing more.
+    fresh = [node for node in candidates if not is_out(node)]
+    obstacle, may_clear = "", False
+
+    def keep(nodes: Sequence[Node], why: str, passes: bool) -> None:
+        nonlocal fresh, obstacle, may_clear
+        if len(nodes) < len(fresh):
+            fresh, obstacle, may_clear = list(nodes), why, passes
+
+    room = max(0, limits.batch - len(limits.in_flight) - len(out))
+    taken_up = (
+        f"The batch of {limits.batch} is taken up by {listing(limits.in_flight)}, which an earlier run left in flight."
+    )
+    keep(fresh[:room], f"{taken_up} Take those nodes into the run, or release them.", False)
+
+    # A cordon does not take a node out of etcd's quorum, so one that is out but Ready must wait like any other.
+    voters = {node.name for node in candidates if node.is_control_plane and (node.ready or node in fresh)}
+    if voters and (complaints := _missing_peers(voters, cluster, baseline, settings)):
+        out, fresh = [name for name in out if name not in voters], [node for node in fresh if node.name not in voters]
+        obstacle, may_clear = f"No other may go while {listing(complaints)}.", True
+
+    if limits.unavailable:
+        away = [node.name for node in cluster if is_unavailable(node)]
+        paid_for = [node for node in fresh if node.name not in away][: max(0, limits.unavailable - len(away))]
+        why = f"max_unavailable allows {limits.unavailable}, and these are out of service: {listing(away)}."
+        keep([node for node in fresh if node.name in away or node in paid_for], why, True)
+
+    cut_off = (node for node in cluster if is_marked(node, str(settings.home)) and node.name not in out)
+    held = [node.name for node in cluster if phase_of(node) is Phase.HELD]
+    held += [node.name for node in cut_off if phase_of(node) is Phase.REMEDIATING]
+    workers = {node.name for node in cluster if takes_ordinary_pods(node) and not is_out(node)}
+    if held and workers and workers <= {node.name for node in fresh}:
+        last = [node for node in fresh if node.name in workers][-1]
+        why = f"Node {last.name} is the last worker that takes pods, and stays while these are held: {listing(held)}."
+        keep([node for node in fresh if node is not last], f"{why} Retry or release them.", False)
+    return Admission([*out, *(node.name for node in fresh)], obstacle, may_clear)
+
+
+def _missing_peers(going: Set[str], cluster: Sequence[Node], baseline: Json, settings: Settings) -> list[str]:
+    peers = (node for node in cluster if node.is_control_plane and node.name not in going)
+    away = {node.name: why for node in peers if (why := _why_away(node, settings))}
+    return control_plane_complaints(cluster, away, baseline)
+
+
+def _why_away(node: Node, settings: Settings) -> str:
+    if is_out(node):
+        return "is out for a roll"
+    # Some clusters keep their whole control plane cordoned.
+    is_only_cordoned = node.ready and not node.is_being_removed
+    return "" if is_only_cordoned and settings.take_unavailable else why_unavailable(node)

@@ -1,0 +1,201 @@
+"""Estimates whether the pods of a batch can go elsewhere. The scheduler knows more."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import operator
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, field, replace
+from typing import Callable
+
+from .._drain.budgets import needs_room
+from .._model.marks import is_out, unmarked
+from .._model.objects import CORDON_TAINT, Node, Pod
+from .._model.scheduling import CORDON, Company, HostPort, Needs, Spread, amounts
+from .snapshot import Snapshot
+
+_HOSTNAME = "kubernetes.io/hostname"
+
+
+@dataclass
+class _Trial:
+    """One attempt to place the pods that leave a batch."""
+
+    batch: Set[str]
+    leaving: Set[str]  # UIDs.
+    placed: dict[str, str] = field(default_factory=dict)  # The new node of each of them that has one.
+    ports: dict[str, list[HostPort]] = field(default_factory=dict)  # Those that they have taken, by node.
+    full: set[str] = field(default_factory=set)
+
+    def home_of(self, pod: Pod) -> str:
+        return self.placed.get(pod.uid, "") if pod.uid in self.leaving else pod.node
+
+
+@dataclass(frozen=True)
+class _Domains:
+    """The zones, hosts or other domains that a topology spread constraint counts."""
+
+    of_node: Mapping[str, str]
+    sizes: Counter[str]
+
+
+class Fit:
+    def __init__(self, snapshot: Snapshot, moving: Mapping[str, Sequence[Pod]]) -> None:
+        """`moving` has the pods that each node's drain will evict."""
+        self._snapshot = snapshot
+        self._moving = {name: [pod for pod in pods if pod.controller] for name, pods in moving.items()}
+        self._nodes = {node.name: _in_service(node) for node in snapshot.nodes}
+        # A node that is out now is back by the time that a later batch needs it.
+        usable = (node for node in snapshot.nodes if node.ready and (node.name in moving or not is_out(node)))
+        self._free = {node.name: amounts(node.allocatable) for node in usable}
+        self._ports: dict[str, list[HostPort]] = defaultdict(list)
+        for pod in snapshot.pods:
+            if pod.node in self._free and not pod.finished:
+                needs = snapshot.needs_of(pod)
+                self._free[pod.node].subtract(dict(needs.requests))
+                self._ports[pod.node] += needs.ports
+        self._allowed: dict[Needs, Iterator[str]] = {}
+        self._company: dict[Company, list[Pod]] = {}
+        self._domains: dict[tuple[str, frozenset[str], Needs, bool], _Domains] = {}
+        self._stranded_alone: dict[str, int] = {}
+
+    def stranded(self, batch: Collection[str]) -> Iterator[Pod]:
+        """The pods that would find no node while the batch is out. The largest are placed first."""
+        needs_of = self._snapshot.needs_of
+        pods = [pod for name in batch for pod in self._moving[name]]
+        trial = _Trial(set(batch), {pod.uid for pod in pods})
+        # A node without the least that any of these pods asks for need not be looked at again.
+        asked = [Counter(dict(needs_of(pod).requests)) for pod in pods]
+        least = functools.reduce(operator.and_, asked) if asked else Counter()
+        room: dict[str, Counter[str]] = {}
+        for pod in sorted(pods, key=lambda pod: needs_of(pod).requests, reverse=True):
+            needs = needs_of(pod)
+            for name in self._candidates(pod, trial):
+                left = room.get(name, self._free[name])
+                if needs.fits_in(left):
+                    room[name] = left - Counter(dict(needs.requests))
+                    trial.placed[pod.uid] = name
+                    trial.ports.setdefault(name, []).extend(needs.ports)
+                    if least - room[name]:
+                        trial.full.add(name)
+                    break
+            else:
+                yield pod
+
+    def has_another_node(self, pod: Pod) -> bool:
+        """Were it the only pod to move."""
+        return any(self._candidates(pod, _Trial({pod.node}, {pod.uid})))
+
+    def suits_a_stand_in(self, pod: Pod) -> bool:
+        """Whether it could go to a new node that is like its own in all but the name."""
+        node = self._nodes[pod.node]
+        return self._node_rules(pod).allows(replace(node, name="", labels={**node.labels, _HOSTNAME: ""}))
+
+    def is_too_large(self, batch: Collection[str]) -> bool:
+        """Whether these nodes would do better in smaller batches."""
+        anyway, stranded = sum(map(self._count_stranded_alone, batch)), []
+        for pod in self.stranded(batch):
+            stranded.append(pod)
+            if len(stranded) > anyway:
+                return True
+        return self._exhausts_a_budget(batch, stranded) or self._strands_a_whole_workload(stranded)
+
+    def _exhausts_a_budget(self, batch: Collection[str], stranded: Sequence[Pod]) -> bool:
+        """A stranded pod holds its place in the budget until its node is back, and its peers would wait for that."""
+        held = Counter(budget for pod in stranded for budget in self._snapshot.budgets_of(pod))
+        for budget in (budget for budget, count in held.items() if count >= budget.room):
+            wanting = [
+                pod.node
+                for name in batch
+                for pod in self._moving[name]
+                if budget in self._snapshot.budgets_of(pod) and needs_room(pod, budget)
+            ]
+            if len(wanting) > budget.room and len(set(wanting)) > 1:
+                return True
+        return False
+
+    def _strands_a_whole_workload(self, stranded: Sequence[Pod]) -> bool:
+        uids = {pod.uid for pod in stranded}
+        families = (self._snapshot.pods_of(lineage) for lineage in {pod.lineage for pod in stranded} if lineage)
+        return any(len({pod.node for pod in pods}) > 1 and all(pod.uid in uids for pod in pods) for pods in families)
+
+    def _count_stranded_alone(self, name: str) -> int:
+        if name not in self._stranded_alone:
+            self._stranded_alone[name] = len(list(self.stranded([name])))
+        return self._stranded_alone[name]
+
+    def _candidates(self, pod: Pod, trial: _Trial) -> Iterator[str]:
+        needs = self._snapshot.needs_of(pod)
+        shunned = [(company.topology_key, self._occupied(company, trial)) for company in needs.foes]
+        # Friends that are all on the move may yet go anywhere.
+        sought = [(each.topology_key, found) for each in needs.friends if (found := self._occupied(each, trial))]
+        spread_tests = [self._spread_test(pod, spread, trial) for spread in needs.spreads]
+        for name in self._possible(self._node_rules(pod)):
+            if name in trial.batch or name in trial.full or needs.clashes_with(trial.ports.get(name, ())):
+                continue
+            labels = self._nodes[name].labels
+            is_shunned = any(labels.get(key) in found for key, found in shunned)
+            has_friends = all(labels.get(key) in found for key, found in sought)
+            if has_friends and not is_shunned and all(stays_even(name) for stays_even in spread_tests):
+                yield name
+
+    def _node_rules(self, pod: Pod) -> Needs:
+        """What it needs of a node, wherever the other pods go."""
+        needs = self._snapshot.needs_of(pod)
+        of_volumes = [volume.choice for volume in self._snapshot.volumes_of(pod) if volume.choice]
+        return Needs(needs.requests, (*needs.choices, *of_volumes), needs.tolerations, ports=needs.ports)
+
+    def _possible(self, rules: Needs) -> Iterator[str]:
+        """The nodes that could take such a pod, were it the only one to move. Each is judged at most once."""
+        if rules not in self._allowed:
+            self._allowed[rules] = (
+                name
+                for name, free in self._free.items()
+                if rules.fits_in(free) and rules.allows(self._nodes[name]) and not rules.clashes_with(self._ports[name])
+            )
+        self._allowed[rules], names = itertools.tee(self._allowed[rules])
+        return names
+
+    def _homes(self, company: Company, trial: _Trial) -> Iterator[str]:
+        """The node of each of its pods that has one."""
+        if company not in self._company:
+            matching = self._snapshot.matching(company.selector, company.namespaces)
+            self._company[company] = [pod for pod in matching if not pod.terminating and not pod.finished]
+        return (name for name in map(trial.home_of, self._company[company]) if name in self._nodes)
+
+    def _occupied(self, company: Company, trial: _Trial) -> set[str | None]:
+        return {self._nodes[name].labels.get(company.topology_key) for name in self._homes(company, trial)} - {None}
+
+    def _spread_test(self, pod: Pod, spread: Spread, trial: _Trial) -> Callable[[str], bool]:
+        """Whether the pod may go to a node. By default a cordoned node counts too, however empty."""
+        needs = self._snapshot.needs_of(pod)
+        domains = self._counted_domains(spread, needs)
+        uncounted = trial.batch if spread.honours_taints and not needs.tolerates(CORDON) else set()
+        lost = Counter(domains.of_node[name] for name in uncounted if name in domains.of_node)
+        total = len(domains.sizes) - sum(count == domains.sizes[domain] for domain, count in lost.items())
+        homes = (name for name in self._homes(spread.company, trial) if name not in uncounted)
+        counts = Counter(domains.of_node[name] for name in homes if name in domains.of_node)
+        fewest = min(counts.values()) if len(counts) == total >= spread.min_domains else 0
+        most = fewest + spread.max_skew - spread.company.selector.matches(pod.labels)
+        return lambda name: name in domains.of_node and counts[domains.of_node[name]] <= most
+
+    def _counted_domains(self, spread: Spread, needs: Needs) -> _Domains:
+        key = spread.company.topology_key
+        all_keys = frozenset(each.company.topology_key for each in needs.spreads)
+        rules = Needs(choices=needs.choices if spread.honours_affinity else (), tolerations=needs.tolerations)
+        question = key, all_keys, rules, spread.honours_taints
+        if question not in self._domains:
+            counts_node = rules.allows if spread.honours_taints else rules.selects
+            nodes = (node for node in self._nodes.values() if all_keys <= node.labels.keys() and counts_node(node))
+            of_node = {node.name: node.labels[key] for node in nodes}
+            self._domains[question] = _Domains(of_node, Counter(of_node.values()))
+        return self._domains[question]
+
+
+def _in_service(node: Node) -> Node:
+    """Without our marks. Someone else's cordon stays, as the taint that a few pods tolerate."""
+    node = unmarked(node)
+    taints = tuple(taint for taint in node.taints if taint["key"] != CORDON_TAINT)
+    return replace(node, taints=(*taints, CORDON) if node.cordoned else taints)

@@ -1,0 +1,154 @@
+"""What the drain of each node will meet, judged by the drain's own rules."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field
+
+from .._drain import budgets
+from .._drain import snapshot as drain
+from .._drain.continuity import handover_obstacle
+from .._drain.findings import Finding
+from .._drain.verdicts import Action, daemon_set_of, judge
+from .._model.marks import OUT_TAINTS
+from .._model.objects import SAFE_TO_EVICT, Budget, Pod
+from .._settings.settings import Settings
+from .fit import Fit
+from .node_groups import covers
+from .snapshot import Snapshot
+
+RETURNING = "returning"  # The reason of a blocker, here as in the drain.
+_DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
+_JOB_NAME = "batch.kubernetes.io/job-name"
+# The endings of labels that differ between the pods of one workload, or between its versions.
+_PASSING_LABELS = ("-hash", "/pod-name", "/pod-index")
+
+
+@dataclass
+class Forecast:
+    moving: list[Pod] = field(default_factory=list)
+    blockers: list[Finding] = field(default_factory=list)
+    warnings: list[Finding] = field(default_factory=list)
+    goes_last: bool = False  # It has work that should be given time to finish.
+
+
+def forecast(node: str, snapshot: Snapshot, settings: Settings) -> Forecast:
+    found, options, is_replaced = Forecast(), settings.drain, settings.terms.replaces
+    for pod in snapshot.pods_on(node):
+        verdict = judge(pod, options, snapshot.missing_daemon_sets)
+        if pod.terminating or pod.finished:
+            continue
+        if is_replaced and verdict.reason in ("not_selected", "rule") and not daemon_set_of(pod):
+            message = f"{verdict.message}, so it will still be running when its machine is terminated"
+            found.warnings.append(Finding.on(pod, "left_behind", message))
+        found.goes_last |= verdict.action is Action.WAIT
+        if verdict.action not in (Action.EVICT, Action.REFUSE):
+            continue
+        found.moving.append(pod)
+        found.blockers += [each.against(pod) for each in verdict.objections]
+        _judge_work(pod, snapshot, found)
+        is_handed_over = options.handover and _can_be_handed_over(pod, snapshot)
+        _judge_budgets(pod, snapshot, is_handed_over, found)
+        is_alone = pod.lineage and len(snapshot.pods_of(pod.lineage)) == 1
+        if is_alone and pod.serving and not pod.runs_to_completion and not is_handed_over:
+            message = "is an only replica, and will be down while it moves"
+            found.warnings.append(Finding.on(pod, "single_replica", message))
+        is_tied = any(volume.is_local for volume in snapshot.volumes_of(pod))
+        if is_tied and is_replaced:
+            message = "has a local volume, whose data would go with its machine. Move the data first"
+            found.blockers.append(Finding.on(pod, "local_volume", message))
+        elif is_tied:
+            message = "is tied to its node by a local volume, and will be down until the node is back"
+            found.warnings.append(Finding.on(pod, "local_volume", message))
+    return found
+
+
+def judge_returns(found: Forecast, fit: Fit, snapshot: Snapshot, settings: Settings) -> None:
+    """Add the pods that ignore the cordon, and will or may be put back on their node after each eviction."""
+    for pod in found.moving:
+        lineage = pod.lineage
+        if not pod.ignores_cordon or not lineage or pod.runs_to_completion or pod.is_daemon:
+            continue
+        way_out = f"To leave it running, {_rule_advice(pod, 'skip', snapshot)}"
+        if pod.pinned and lineage.is_custom:  # An operator that chooses the node may heed the cordon.
+            continue
+        has_stand_in = covers(snapshot.estate.surge_of(pod.node), [pod.node], settings) and fit.suits_a_stand_in(pod)
+        if pod.pinned or not (has_stand_in or fit.has_another_node(pod)):
+            message = f"ignores the cordon and can go to no other node, so it would come back for ever. {way_out}"
+            found.blockers.append(Finding.on(pod, RETURNING, message, workload=pod.workload_name))
+        elif all(map(snapshot.needs_of(pod).tolerates, OUT_TAINTS)):
+            message = f"tolerates every taint, so it may keep coming back, which would fail the drain. {way_out}"
+            found.warnings.append(Finding.on(pod, "may_return", message, workload=pod.workload_name))
+
+
+def _judge_work(pod: Pod, snapshot: Snapshot, found: Forecast) -> None:
+    for reason, cause in (("job", _harm_to_job(pod, snapshot)), ("do_not_evict", _wish_to_stay(pod))):
+        if cause:
+            message = f"{cause}. To wait until it completes, {_rule_advice(pod, 'wait', snapshot)}"
+            found.warnings.append(Finding.on(pod, reason, message, workload=pod.workload_name))
+            found.goes_last = True
+
+
+def _wish_to_stay(pod: Pod) -> str:
+    if pod.annotations.get(SAFE_TO_EVICT) == "false":
+        mark = f"{SAFE_TO_EVICT}=false"
+    elif pod.annotations.get(_DO_NOT_DISRUPT, "") not in ("", "false"):  # Besides true, it may be a duration.
+        mark = _DO_NOT_DISRUPT
+    else:
+        return ""
+    return f"is marked {mark}, and will be evicted all the same"
+
+
+def _harm_to_job(pod: Pod, snapshot: Snapshot) -> str:
+    if not pod.controller or not pod.is_of_a_job:
+        return ""
+    if snapshot.jobs is None:
+        return "may fail for good when it is evicted: the account may not list jobs, to see its backoffLimit"
+    job = snapshot.jobs.get(pod.controller.uid)
+    why = job.why_eviction_is_fatal(pod) if job else ""
+    return f"will fail for good when it is evicted: {why}" if why else ""
+
+
+def _rule_advice(pod: Pod, action: str, snapshot: Snapshot) -> str:
+    """The rule takes in the pod's whole workload, and the pods that will replace these."""
+    if workload := snapshot.workload_of(pod):
+        keys = [each.key for each in workload.selector.requirements]
+    elif _JOB_NAME in pod.labels:
+        keys = [_JOB_NAME]
+    else:
+        keys = [key for key in pod.labels if not key.endswith(_PASSING_LABELS)]
+    selector = ",".join(f"{key}={pod.labels[key]}" for key in keys if key in pod.labels)
+    rule = {"namespaces": [pod.namespace], "selector": selector, "action": action}
+    return f"add this to the rules in drain_options: {json.dumps({key: rule[key] for key in rule if rule[key]})}"
+
+
+def _judge_budgets(pod: Pod, snapshot: Snapshot, is_handed_over: bool, found: Forecast) -> None:
+    covering = snapshot.budgets_of(pod)
+    if len(covering) > 1 and not budgets.bypasses_budgets(pod):
+        found.blockers.append(budgets.explain(pod, covering, ()))
+    elif covering and budgets.needs_room(pod, budget := covering[0]) and not budget.allowed and not is_handed_over:
+        under = f"is under budget {budget.full_name}, which"
+        if budget.room or (budget.stale and not budget.forbids_all):
+            message = f"{under} has no room now. The drain will wait for its other pods to be healthy"
+            found.warnings.append(Finding.on(pod, "budget", message, budgets=(budget,)))
+        elif _is_managed(budget, pod, snapshot):
+            message = f"{under} allows no eviction. An operator manages it, and may lift it once the node is cordoned"
+            found.warnings.append(Finding.on(pod, "budget", message, budgets=(budget,)))
+        else:
+            way_out = "Relax the budget" if budget.forbids_all else "Add a replica or relax the budget"
+            message = f"{under} can never allow an eviction. {way_out}"
+            hint = ", or set handover in drain_options" if _can_be_handed_over(pod, snapshot) else ""
+            found.blockers.append(Finding.on(pod, "budget", message + hint, budgets=(budget,)))
+
+
+def _is_managed(budget: Budget, pod: Pod, snapshot: Snapshot) -> bool:
+    workload = snapshot.workload_of(pod)
+    return budget.has_owner or bool(pod.lineage and pod.lineage.is_custom) or bool(workload and workload.controller)
+
+
+def _can_be_handed_over(pod: Pod, snapshot: Snapshot) -> bool:
+    workload = snapshot.workload_of(pod)
+    if not workload or workload.owner.kind != "Deployment" or workload.replicas != 1:
+        return False
+    view = drain.Snapshot((), (), {pod.namespace: snapshot.budgets_of(pod)}, claims=snapshot.claims)
+    return not handover_obstacle(pod, drain.Family(workload, ()), view)

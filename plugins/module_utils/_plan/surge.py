@@ -1,0 +1,124 @@
+"""How large a group should be, whether its new machines have proved themselves, and which of them to give back."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from .._model.groups import Cloud, Group, Machine
+from .._model.marks import is_out
+from .._model.objects import Node
+from .._settings.settings import Settings
+
+
+@dataclass(frozen=True)
+class Crew:
+    """A group, and those of its machines that are Nodes."""
+
+    group: Group
+    nodes: Mapping[str, Node]  # By machine.
+    settings: Settings
+
+    @classmethod
+    def of(cls, group: Group, nodes: Iterable[Node], cloud: Cloud, settings: Settings) -> Crew:
+        by_machine = {cloud.machine_id(node.provider_id): node for node in nodes}
+        return cls(group, {each.id: by_machine[each.id] for each in group.machines if each.id in by_machine}, settings)
+
+    @cached_property
+    def surge(self) -> int | None:
+        """None stands for the batch. An extra member of the control plane would change etcd's quorum."""
+        nodes, settings = list(self.nodes.values()), self.settings
+        if any(node.is_control_plane for node in nodes):
+            return 0
+        size = settings.pool(nodes[0].labels.get(settings.pool_label, "") if nodes else "").surge
+        return size.rounded_up(self.group.original_size) if size else None
+
+    @cached_property
+    def outdated(self) -> set[str]:
+        return {self.nodes[each.id].name for each in self.group.machines if each.is_outdated and each.id in self.nodes}
+
+    @property
+    def strangers(self) -> list[str]:
+        return [each.id for each in self.group.machines if each.id not in self.nodes]
+
+    @property
+    def awaited(self) -> list[Machine]:
+        """Those that must be well before a node goes. With no other proof of a version, an earlier try at it counts."""
+        is_doubtful = not any(map(self._is_proof, self.group.machines))
+        return [each for each in self.group.machines if each.is_new or (is_doubtful and not each.is_outdated)]
+
+    @property
+    def is_proven(self) -> bool:
+        """With replace_all, something may have changed that the cloud cannot see."""
+        return any(
+            self._is_proof(each) and (each.is_new or not self.settings.replace_all) for each in self.group.machines
+        )
+
+    def count_out(self, ignoring: Collection[str] = ()) -> int:
+        """Each of these keeps a stand-in."""
+        return sum(is_out(node) and node.name not in ignoring for node in self.nodes.values())
+
+    def headroom(self, batch: int) -> int:
+        if self.surge is not None:
+            return self.surge
+        group = self.group
+        room = batch if group.largest_size is None else group.largest_size - group.original_size
+        return max(1, min(batch, room))  # Without room, growing fails. That is better than draining with no surge.
+
+    def size_for(self, going: Collection[str], remaining: int, batch: int) -> int:
+        """`remaining` counts the nodes that this run has yet to roll here, with those that are `going` now."""
+        extra = min(self.headroom(batch), remaining)
+        if not extra:
+            return self.group.original_size
+        return self.group.original_size + self.count_out(going) + (extra if self.is_proven else 1)
+
+    def most_at_once(self, going: Collection[str], batch: int) -> int:
+        if not self.settings.terms.replaces:
+            return batch
+        if self.surge == 0:
+            return batch if self.is_proven else 1
+        return max(0, min(self.headroom(batch), self.group.extras - self.count_out(going)))
+
+    def spares(self, most_nodes: int) -> list[str]:
+        """The machines to give back next: all that never joined, and then Nodes, so that the zones end even."""
+        group = self.group
+        zones = Counter(each.zone for each in group.machines)
+        candidates = [each for each in group.machines if each.is_new and not self._is_out(each)]
+        chosen: list[str] = []
+
+        def rank(machine: Machine) -> tuple[bool, bool, int, float]:
+            node = self.nodes.get(machine.id)
+            return not node, not (node and node.ready), zones[machine.zone], node.created if node else 0
+
+        while candidates and len(chosen) < group.extras - self.count_out():
+            spare = max(candidates, key=rank)
+            if spare.id in self.nodes and sum(each in self.nodes for each in chosen) >= most_nodes:
+                break
+            candidates.remove(spare)
+            zones[spare.zone] -= 1
+            chosen.append(spare.id)
+        return chosen
+
+    @property
+    def can_even_out(self) -> bool:
+        """By one more machine, which goes to the emptiest zone, and one less in the fullest."""
+        group = self.group
+        has_room = self.surge != 0 and (group.largest_size is None or group.size < group.largest_size)
+        is_at_rest = len(group.machines) == group.original_size and not self.count_out()
+        return (
+            has_room
+            and is_at_rest
+            and any(each.is_new and each.zone == group.crowded_zone for each in group.machines if group.crowded_zone)
+        )
+
+    @property
+    def unevenness(self) -> int:
+        return sum(count**2 for count in Counter(each.zone for each in self.group.machines).values())
+
+    def _is_proof(self, machine: Machine) -> bool:
+        return not machine.is_outdated and machine.id in self.nodes and self.nodes[machine.id].ready
+
+    def _is_out(self, machine: Machine) -> bool:
+        return machine.id in self.nodes and is_out(self.nodes[machine.id])

@@ -1,0 +1,110 @@
+"""The user's own health checks: a JMESPath test on objects of any kind."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from .._errors import InputError, reading, suggestion
+from .._kube.client import Client
+from .._kube.resources import Ref
+from .._kube.watch import Inbox, Mirror, Poll
+from .._model.objects import Json
+from .._model.selectors import Selector, parse_selector
+from .._model.syntax import parse_dns_label, parse_text
+from .expression import Expression
+
+_KEYS = ("api_version", "kind", "namespace", "name", "selector", "test")
+_API_VERSION = re.compile(r"([a-z0-9][-a-z0-9.]*/)?v[a-z0-9]+")
+_OBJECT_NAME = re.compile(r"[^\s,=!\\]+")
+
+
+class Source(NamedTuple):
+    """Where the objects of a check are."""
+
+    ref: Ref
+    can_be_watched: bool
+
+    @property
+    def verbs(self) -> str:
+        return "list watch" if self.can_be_watched else "list"
+
+
+@dataclass(frozen=True)
+class Check:
+    api_version: str
+    kind: str
+    namespace: str
+    name: str
+    selector: Selector
+    test: Expression
+
+    def locate(self, client: Client) -> Source:
+        api = f"{'apis' if '/' in self.api_version else 'api'}/{self.api_version}"
+        served = [each for each in client.discover(api) if "/" not in each["name"]]
+        found = next((each for each in served if self.kind.lower() in (each["kind"].lower(), each["name"])), None)
+        if not found:
+            hint = (
+                suggestion(self.kind, (each["kind"] for each in served)) or " `kubectl api-resources` lists the kinds."
+            )
+            raise InputError(f"health_checks: the cluster has no kind {self.kind} in {self.api_version}.{hint}")
+        if "list" not in found["verbs"]:
+            raise InputError(f"health_checks: the kind {self.kind} cannot be listed, so it has no objects to test.")
+        namespace = self.namespace if found["namespaced"] else ""
+        fields = f"metadata.name={self.name}" if self.name else ""
+        return Source(Ref(api, found["name"]).where(namespace, str(self.selector), fields), "watch" in found["verbs"])
+
+    def observe(self, client: Client, inbox: Inbox) -> Mirror[tuple[str]] | Poll[tuple[str]]:
+        source = self.locate(client)
+        if source.can_be_watched:
+            return Mirror(client, inbox, source.ref, self.judge)
+        return Poll(client, source.ref, self.judge)
+
+    def judge(self, item: Json) -> tuple[str]:
+        """The complaint, which is empty for an object that passes. It quotes nothing: the object may be a Secret."""
+        metadata = item["metadata"]
+        name = "/".join(filter(None, (metadata.get("namespace"), metadata["name"])))
+        try:
+            passes = self.test.holds_for(item)
+        except InputError:
+            passes = False
+        return ("" if passes else f"{self.kind} {name} fails the test {self.test}",)
+
+    def complaints(self, verdicts: Sequence[tuple[str]]) -> list[str]:
+        if not verdicts:
+            return [f"there is no {' '.join(filter(None, (self.kind, self.name, str(self.selector))))} to test"]
+        return [complaint for (complaint,) in verdicts if complaint]
+
+
+def parse_checks(value: Any) -> tuple[Check, ...]:
+    checks = []
+    for number, item in enumerate(value if isinstance(value, list) else [value], 1):
+        with reading(f"check {number}"):
+            checks.append(_parse_check(item))
+    return tuple(checks)
+
+
+def _parse_check(item: Any) -> Check:
+    if not isinstance(item, Mapping) or not item.get("kind") or not item.get("test"):
+        raise InputError(
+            "it must be a mapping with a kind and a test. Give health_checks in a file, as -e @checks.yml."
+        )
+    for key in item:
+        if key not in _KEYS:
+            raise InputError(f"it has no key {key!r}.{suggestion(str(key), _KEYS)}")
+    api_version, name = parse_text(item.get("api_version") or "v1"), parse_text(item.get("name") or "")
+    if not _API_VERSION.fullmatch(api_version):
+        raise InputError(f"{api_version!r} is not an api_version. Write it as v1 or apps/v1.")
+    if name and not _OBJECT_NAME.fullmatch(name):
+        raise InputError(f"{name!r} is not the name of one object. For several, use a selector.")
+    namespace = parse_dns_label(item["namespace"]) if item.get("namespace") else ""
+    return Check(
+        api_version,
+        parse_text(item["kind"]),
+        namespace,
+        name,
+        parse_selector(item.get("selector")),
+        Expression(item["test"]),
+    )

@@ -1,0 +1,171 @@
+"""The result of a roll, node by node: the JSON report, its page, and the job's artifacts."""
+
+from __future__ import annotations
+
+import json
+import os
+import tempfile
+import time
+from collections import Counter, defaultdict
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from ...module_utils._drain.findings import grouped
+from ...module_utils._errors import InputError, NoderollError
+from ...module_utils._model.objects import Json
+from ...module_utils._model.record import Record, Status
+from ...module_utils._model.stored import FORMAT, load_stored
+from ...module_utils._model.syntax import format_timestamp
+from ...module_utils._operation import Result
+from .._role.notes import Note, Run
+from .page import render
+from .timeline import AT_WORK, INTERRUPTED
+
+_EARLIER = {"roll_id": str, "started": str, "nodes": dict, "batches": list, "batches_begun": int, "budgets": dict}
+_DETAILS = {"output": "exec", "pending": "survey", "patch": "patch"}  # By note.
+
+
+def require_writable(run: Run) -> None:
+    if path := _path(run):
+        if path == page_path(run):
+            raise InputError(f"report: name the JSON file, such as {path.stem}.json. The page goes beside it.")
+        if path.exists() and not path.is_file():
+            raise InputError(f"report: {path} is not a file. Name one, such as roll.json.")
+        if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
+            raise InputError(f"report: there is no folder {path.parent} that can be written to. Create it.")
+
+
+def page_path(run: Run) -> Path | None:
+    return path.parent / f"{path.stem}.html" if (path := _path(run)) else None
+
+
+def recall_earlier_runs(run: Run, past: Record | None) -> None:
+    """The cluster keeps only each node's outcome. The rest of its story is in the report that an earlier run left."""
+    path = _path(run)
+    if not path or not past or run.has_opened or not path.exists():
+        return
+    try:
+        earlier = load_stored(path.read_text(), _EARLIER, "", "")
+        if (earlier["roll_id"], earlier["started"]) == (past.roll_id, past.started):
+            render(earlier)  # Proves the rest of its shape.
+            for timeline in (node["timeline"] for node in earlier["nodes"].values()):
+                if timeline and timeline[-1]["phase"] in AT_WORK:
+                    timeline.append({"phase": INTERRUPTED, "at": earlier["updated"]})
+            Note("earlier", run.key).write(earlier)
+    except (OSError, NoderollError, LookupError, TypeError, ValueError, AttributeError):
+        run.warnings.append(f"{path} is not a report that can be continued. The new one lacks earlier runs' details.")
+
+
+def publish(run: Run, status: Status = Status.RUNNING) -> Result:
+    """Write the report, and return the artifacts for tasks/publish.yml."""
+    write_report(run, status)
+    return {"artifacts": {**_heading(run, status), "nodes": summarise(run)}}
+
+
+def write_report(run: Run, status: Status = Status.RUNNING) -> None:
+    """A full disk must not strand a batch, so a failure is only noted."""
+    path, page = _path(run), page_path(run)
+    if not path or not page:
+        return
+    report = _report(run, status)
+    try:
+        _replace(path, json.dumps(report, indent=1))
+        _replace(page, render(report))
+    except OSError as error:
+        run.warnings.append(f"The report {path} could not be written: {error.strerror}.")
+
+
+def summarise(run: Run) -> dict[str, Json]:
+    earlier, host_of = _earlier(run)["nodes"], run.plan.host_of
+    names = dict.fromkeys([*host_of, *run.plan.earlier, *earlier])
+    return {name: _summary(run, name, host_of.get(name, ""), earlier.get(name, {})) for name in names}
+
+
+def _path(run: Run) -> Path | None:
+    return Path(os.path.expanduser(str(run.given["report"]))).resolve() if "report" in run.given else None
+
+
+def _replace(path: Path, text: str) -> None:
+    """Whole or not at all, whenever the run is killed."""
+    with tempfile.NamedTemporaryFile(dir=path.parent, prefix=f".{path.name}.", delete=False) as draft:
+        draft.write(text.encode(errors="replace"))
+    os.replace(draft.name, path)
+
+
+def _earlier(run: Run) -> Json:
+    return Note("earlier", run.key).read() or {"blockers": [], **{key: kind() for key, kind in _EARLIER.items()}}
+
+
+def _heading(run: Run, status: Status) -> Json:
+    tally, plan = run.tally, run.plan
+    return {
+        "format": FORMAT,
+        "roll_id": run.roll_id,
+        "status": status.value,
+        "reason": tally.why,
+        "done": tally.count_done(plan),
+        "total": plan.size,
+        "blockers": [*(each.as_result() for each in plan.blockers), *tally.blockers],
+    }
+
+
+def _report(run: Run, status: Status) -> Json:
+    tally, plan, earlier = run.tally, run.plan, _earlier(run)
+    begun = [*earlier["batches"][: earlier["batches_begun"]], *tally.rounds]
+    to_come = ([name for name in batch.nodes if name not in tally.attempts] for batch in plan.batches)
+    nodes = summarise(run)
+    moves = defaultdict(list)
+    for move in tally.moves:
+        moves[move.node].append({"phase": move.phase, "at": format_timestamp(move.at, "milliseconds")})
+    for name, summary in nodes.items():
+        past = earlier["nodes"].get(name, {})
+        details = {key: found for note, key in _DETAILS.items() if (found := Note(note, run.key, name).read())}
+        nodes[name] = {
+            **past,
+            **summary,
+            **details,
+            "pods": plan.pods.get(name, past.get("pods", [])),
+            "attempts": past.get("attempts", 0) + tally.attempts.get(name, 0),
+            "timeline": [*past.get("timeline", ()), *moves[name]],
+        }
+    waits = Counter(earlier["budgets"]) + tally.budget_waits
+    return {
+        **_heading(run, status),
+        "cluster": run.cluster,
+        "remediation": run.work_names,
+        "started": run.record.started if run.record else "",
+        "updated": format_timestamp(time.time(), "milliseconds"),
+        "batches": [*begun, *filter(None, to_come)],
+        "batches_begun": len(begun),
+        "nodes": nodes,
+        "groups": {name: asdict(group) for name, group in plan.groups.items()},
+        "budgets": {name: round(seconds, 1) for name, seconds in waits.most_common()},
+        "earlier_blockers": _distinct([*earlier.get("earlier_blockers", ()), *earlier["blockers"]]),
+        "failing_checks": plan.failing_checks or [],
+        "warnings": [each.as_result() for each in plan.warnings],
+    }
+
+
+def _distinct(findings: list[Json]) -> list[Json]:
+    return list({(each["node"], each["pod"], each["reason"]): each for each in findings}.values())
+
+
+def _summary(run: Run, name: str, host: str, past: Json) -> dict[str, Any]:
+    outcome, reason = _outcome(run, name)
+    if not outcome or (name in run.plan.earlier and outcome == past.get("outcome")):
+        outcome, reason = past.get("outcome", "pending"), past.get("reason", "")
+    patching = run.tally.notes.get(name, past.get("patching", ""))
+    return {"outcome": outcome, "reason": reason, "host": host or past.get("host", ""), "patching": patching}
+
+
+def _outcome(run: Run, name: str) -> tuple[str, str]:
+    """Empty for a node that only an earlier run knew."""
+    tally, plan = run.tally, run.plan
+    if (name in tally.attempts or name in tally.outcomes) and name not in tally.passed_over:
+        return tally.outcomes.get(name, "pending"), tally.reasons.get(name, "")
+    if causes := [each for each in plan.blockers if each.node == name and run.settings.on_blocked != "try"]:
+        return "blocked", "; ".join(grouped(causes))
+    why = tally.passed_over.get(name) or plan.passed_over.get(name)
+    fallback = "skipped" if why else "pending" * (name in plan.pods or name in plan.bastions)
+    return plan.earlier.get(name, fallback), f"It {why}." if why else ""

@@ -1,0 +1,51 @@
+"""Tries the way to each host before the first drain, as the remediation will take it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import Any
+
+from ...module_utils._errors import NoderollError
+from ...module_utils._operation import Result
+from ...module_utils._os.system import BOOT_ID, MARKERS, HostError, choose_manager, read
+from ...module_utils._plan.plan import CONTROLLER, IS_THE_CONTROLLER
+from .notes import Note, Run
+from .task_context import Stage
+
+HOST = "host"  # The reason of a blocker.
+_IS_A_BASTION = "is the machine that runs this playbook, and is not worked on from itself. Leave it out of bastions"
+_UNTRIED = "could not be tried. Run with -v to see why"
+# It needs no Python on the host.
+_SCRIPT = f"cat {BOOT_ID} /etc/os-release; ls -d {' '.join(MARKERS)}; true"
+
+
+def share_out(hosts: list[str], present: Collection[str]) -> dict[str, list[str]]:
+    """A user's play has only its first batch to hand, which tries the others by delegation."""
+    return {prober: hosts[place :: len(present)] for place, prober in enumerate(present)}
+
+
+def probe(stage: Stage, run: Run) -> Result:
+    """Once for each host and each of the remediation's ways to log in."""
+    note = Note("probe", run.key, stage.task.args["request"]["host"])
+    if not note.read():
+        note.write(_try(stage, run) if run.settings.check_hosts else ())
+    return {}
+
+
+def objection(run: Run, host: str) -> tuple[str, ...]:
+    """A blocker's reason and message, or nothing."""
+    found: Any = Note("probe", run.key, host).read()
+    return (HOST, _UNTRIED) if found is None else tuple(found)
+
+
+def _try(stage: Stage, run: Run) -> tuple[str, ...]:
+    try:
+        output = stage.run_on_host(_SCRIPT)
+        if run.work.patches_or_reboots and (own := read(BOOT_ID)) and own in output:
+            is_bastion = stage.task.args["request"]["host"] in run.bastions
+            return CONTROLLER, _IS_A_BASTION if is_bastion else IS_THE_CONTROLLER
+        if set(run.work.built_in) - {"reboot"}:
+            choose_manager(output, output.split())
+    except (HostError, NoderollError) as error:
+        return HOST, str(error)
+    return ()
