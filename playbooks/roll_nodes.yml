@@ -60,7 +60,7 @@
   gather_facts: false
   strategy: "{{ hostvars['localhost'].__rolling_node_update_batches.strategy | default('ansible.builtin.linear') }}"
   vars:
-    __rolling_node_update_slides: "{{ hostvars['localhost'].__rolling_node_update_batches.slides }}"
+    __rolling_node_update_in_step: "{{ hostvars['localhost'].__rolling_node_update_batches.in_step }}"
   tasks:
     - name: Roll a batch
       ansible.builtin.import_role:

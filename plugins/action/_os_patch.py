@@ -42,7 +42,7 @@ class ActionModule(ActionBase):  # type: ignore[misc]
                 raise HostError("failed an earlier step")
             outcome = steps.get(step, self._end)()
         except HostError as error:
-            outcome = {**failure(NoderollError(f"{self._host} {error}.")), "complaint": str(error)}
+            outcome = {**failure(NoderollError(f"{self._host} {error}.")), "problem": str(error)}
         except NoderollError as error:
             outcome = failure(error)
         finally:
@@ -113,7 +113,7 @@ class ActionModule(ActionBase):  # type: ignore[misc]
             time.sleep(_LOCK_PAUSE_SECONDS)
         if "found" not in reply:
             cause = one_line(f"{reply.get('msg', '')} {reply.get('module_stderr', '')}")
-            raise HostError(reply.get("complaint") or f"cannot run a module: {cause}")
+            raise HostError(reply.get("problem") or f"cannot run a module: {cause}")
         found: Result = plain(reply["found"])
         return found
 

@@ -120,7 +120,7 @@ def _select(params: Params, context: Context[Client]) -> list[Node]:
 def label_nodes(params: Params, context: Context[Client]) -> Result:
     wanted = Wanted.parse(params)
     with reading("timeout"):
-        context.client.allow(parse_timeout(params["timeout"]))
+        context.client.patience = parse_timeout(params["timeout"])
     nodes = _select(params, context)
     # Every node is judged before any is changed.
     edits = [(node, patch) for node in nodes if (patch := wanted.patch_for(node))]

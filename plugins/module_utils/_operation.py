@@ -14,7 +14,7 @@ from ansible.module_utils.common.parameters import remove_values
 from ._errors import MissingPackage, NoderollError
 from ._progress import Progress
 from ._secrets import find_secrets, mask
-from ._service import C, Door
+from ._service import C, Service
 
 Params = Mapping[str, Any]
 Result = dict[str, Any]
@@ -31,14 +31,14 @@ class Context(Generic[C]):
 
 @dataclass(frozen=True)
 class Operation(Generic[C]):
-    door: Door[C]
+    service: Service[C]
     run: Callable[[Params, Context[C]], Result]
     options: Mapping[str, Any]
     constraints: Mapping[str, Sequence[Any]] = field(default_factory=dict)
 
     @property
     def argument_spec(self) -> dict[str, Any]:
-        return {**self.door.argument_spec, **self.options}
+        return {**self.service.argument_spec, **self.options}
 
 
 def failure(error: NoderollError) -> Result:
@@ -57,9 +57,9 @@ def execute(
     client = None
     with contextlib.closing(progress):
         try:
-            options = operation.door.resolve_options(params, os.environ)
+            options = operation.service.resolve_options(params, os.environ)
             secrets.update(find_secrets(options))
-            client = operation.door.connect(options, progress)
+            client = operation.service.connect(options, progress)
             with contextlib.closing(client):
                 result = operation.run(params, Context(client, progress, check_mode))
         except NoderollError as error:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import abc
+import contextlib
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Callable, Generic, TypeVar
 
@@ -14,34 +15,58 @@ from ._progress import Progress
 _FIRST_CONTACT_SECONDS = 30
 
 
+class Deadline:
+    """The end of one wait."""
+
+    def __init__(self, seconds: float) -> None:
+        self._at = time.monotonic() + seconds
+
+    @property
+    def left(self) -> float:
+        return max(0, self._at - time.monotonic())
+
+    @property
+    def has_passed(self) -> bool:
+        return not self.left
+
+
 class Connected(abc.ABC):
-    """What each client keeps: whether it has changed anything, and how long it may go on trying."""
+    """What each client keeps: whether it may write, whether it has, and how long it goes on trying."""
 
     def __init__(self) -> None:
-        self.has_written = self.is_known_good = False
-        self._deadline = 0.0
+        self.has_written = False
+        self.is_known_good = False
+        self.patience = 0.0  # For how long one request rides out outages, throttling and server errors.
+        self.before_write: Callable[[], object] = bool  # It raises to forbid one.
+        self._limit: Deadline | None = None
 
     @abc.abstractmethod
     def close(self) -> None: ...
 
-    def allow(self, seconds: float) -> None:
-        """Set the deadline of waits, and up to which outages, throttling and server errors are ridden out."""
-        self._deadline = time.monotonic() + seconds
+    @contextlib.contextmanager
+    def within(self, deadline: Deadline) -> Iterator[None]:
+        """Meanwhile all requests share this deadline."""
+        outer = self._limit
+        self._limit = deadline
+        try:
+            yield
+        finally:
+            self._limit = outer
 
-    @property
-    def time_left(self) -> float:
-        return max(0, self._deadline - time.monotonic())
+    def deadline(self) -> Deadline:
+        """For what begins now."""
+        return self._limit or Deadline(self.patience)
 
-    def may_retry(self, first_tried_at: float) -> bool:
+    def may_retry(self, first_tried_at: float, deadline: Deadline) -> bool:
         is_hopeless = not self.is_known_good and time.monotonic() - first_tried_at > _FIRST_CONTACT_SECONDS
-        return bool(self.time_left) and not is_hopeless
+        return not deadline.has_passed and not is_hopeless
 
 
 C = TypeVar("C", bound=Connected)
 
 
 @dataclass(frozen=True)
-class Door(Generic[C]):
+class Service(Generic[C]):
     argument_spec: Mapping[str, Any]
     resolve_options: Callable[[Mapping[str, Any], Mapping[str, str]], dict[str, Any]]  # With the environment.
     connect: Callable[[Mapping[str, Any], Progress], C]

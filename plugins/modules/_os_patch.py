@@ -56,7 +56,7 @@ def main() -> None:
     except Locked as lock:
         module.exit_json(lock=str(lock))
     except HostError as error:
-        module.exit_json(complaint=str(error))
+        module.exit_json(problem=str(error))
 
 
 if __name__ == "__main__":

@@ -20,8 +20,11 @@ options:
     description: The key under which the action plugin keeps the roll's settings and plan.
     type: str
   request:
-    description: What the action plugin asks of the cluster.
+    description: What the role tells the action plugin.
     type: dict
+  envelope:
+    description: What the action plugin asks of the cluster.
+    type: str
   aws:
     description: The connection options of M(noderoll.core.asg_surge).
     type: raw
@@ -35,17 +38,18 @@ EXAMPLES = r"""
 
 RETURN = ""
 
-from ..module_utils._actions.perform import run_step
+from ..module_utils._actions.perform import perform
 from ..module_utils._kube.service import KUBERNETES
 from ..module_utils._operation import Operation, run_as_module
 
 OPERATION = Operation(
-    door=KUBERNETES,
-    run=run_step,
+    service=KUBERNETES,
+    run=perform,
     options={
         "step": {"type": "str", "required": True},
         "run": {"type": "str"},
         "request": {"type": "dict"},
+        "envelope": {"type": "str"},
         "aws": {"type": "raw"},
     },
 )

@@ -156,7 +156,7 @@ from ..module_utils._aws.task import change_group
 from ..module_utils._operation import Operation, run_as_module
 
 OPERATION = Operation(
-    door=AWS,
+    service=AWS,
     run=change_group,
     options={
         "name": {"type": "str", "required": True},

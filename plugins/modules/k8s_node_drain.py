@@ -252,7 +252,7 @@ from ..module_utils._kube.service import KUBERNETES
 from ..module_utils._operation import Operation, run_as_module
 
 OPERATION = Operation(
-    door=KUBERNETES,
+    service=KUBERNETES,
     run=drain_nodes,
     options={
         "name": {"type": "list", "elements": "str", "required": True},

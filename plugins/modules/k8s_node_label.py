@@ -87,7 +87,7 @@ from ..module_utils._label import label_nodes
 from ..module_utils._operation import Operation, run_as_module
 
 OPERATION = Operation(
-    door=KUBERNETES,
+    service=KUBERNETES,
     run=label_nodes,
     options={
         "name": {"type": "list", "elements": "str"},

@@ -19,7 +19,7 @@ from ..module_utils._errors import InputError
 from ..module_utils._operation import Operation, Result, execute, failure
 from ..module_utils._options import option_names, respell
 from ..module_utils._secrets import find_secrets, mask
-from ..module_utils._service import Door
+from ..module_utils._service import Service
 
 # Ansible does not flush its output, so in a pipe or a log a wait would show nothing until it was over.
 # This runs in the main process, when the plugin is loaded.
@@ -44,19 +44,19 @@ class InProcessAction(ActionBase):  # type: ignore[misc]
             return failure(error)
         # Under become the kubeconfig is another user's, and another interpreter may have the package that we lack.
         local = self._connection.transport == "local" and not self._connection.become and not self._task.async_val
-        if local and self.operation.door.is_installed:
+        if local and self.operation.service.is_installed:
             return self.run_here(arguments)
         return self.run_there(arguments, task_vars or {})
 
     def arguments(self) -> dict[str, Any]:
-        return {**self.inherited(self.operation.door), **self._task.args}
+        return {**self.inherited(self.operation.service), **self._task.args}
 
-    def inherited(self, door: Door[Any]) -> dict[str, Any]:
+    def inherited(self, service: Service[Any]) -> dict[str, Any]:
         """A play that picks its cluster or account in another collection's module defaults means it for us too."""
         found: dict[str, Any] = {}
-        for defaults, group in itertools.product(self._task.module_defaults or (), door.defaults_groups):
+        for defaults, group in itertools.product(self._task.module_defaults or (), service.defaults_groups):
             found.update(self._templar.template(defaults.get(group, {})))
-        names = option_names(door.argument_spec)
+        names = option_names(service.argument_spec)
         return {name: value for name, value in found.items() if name in names}
 
     def run_here(self, arguments: Mapping[str, Any]) -> Result:

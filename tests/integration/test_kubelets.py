@@ -6,7 +6,6 @@ from dataclasses import asdict
 
 import pytest
 
-from ansible_collections.noderoll.core.plugins.module_utils._actions.perform import run_step
 from ansible_collections.noderoll.core.plugins.module_utils._kube.client import Client
 from ansible_collections.noderoll.core.plugins.module_utils._model.health import Portrait
 from ansible_collections.noderoll.core.plugins.module_utils._model.outcomes import Outcome, Verdict

@@ -1,6 +1,7 @@
 """Virtual time, and threads that take turns in it. The same seed always gives the same order of events."""
 
 import collections
+import functools
 import heapq
 import itertools
 import math
@@ -175,48 +176,52 @@ class Semaphore:
             waiter.wake()
 
 
+class PlainThread:
+    def __init__(self, clock, target, args=(), daemon=True):
+        self._clock = clock
+        self.ident = None
+        self._work = lambda: target(*args)
+
+    def start(self):
+        self._thread = self._clock.spawn(self._work)
+        self.ident = id(self._thread)
+
+    def join(self, seconds=None):
+        self._clock.join([self._thread], seconds)
+
+    def is_alive(self):
+        return self.ident is not None and not self._thread.dead
+
+
+class Pool:
+    def __init__(self, clock, size):
+        self._clock = clock
+        self._size, self._jobs = Semaphore(clock, size), {}
+
+    def submit(self, work, *arguments):
+        def run():
+            with self._size:
+                if future.set_running_or_notify_cancel():
+                    try:
+                        future.set_result(work(*arguments))
+                    except Exception as error:
+                        future.set_exception(error)
+                    except Killed as error:
+                        future.set_exception(RuntimeError())
+                        raise error
+
+        future = Future()
+        self._jobs[future] = self._clock.spawn(run)
+        return future
+
+    def shutdown(self, cancel_futures):
+        for future in self._jobs:
+            future.cancel()
+        self._clock.join(self._jobs.values())
+
+
 def standard_library(clock):
     """What the product takes from `time`, `threading`, `queue` and `concurrent.futures`, by the name that it uses."""
-
-    class PlainThread:
-        def __init__(self, target, args=(), daemon=True):
-            self.ident = None
-            self._work = lambda: target(*args)
-
-        def start(self):
-            self._thread = clock.spawn(self._work)
-            self.ident = id(self._thread)
-
-        def join(self, seconds=None):
-            clock.join([self._thread], seconds)
-
-        def is_alive(self):
-            return self.ident is not None and not self._thread.dead
-
-    class Pool:
-        def __init__(self, size):
-            self._size, self._jobs = Semaphore(clock, size), {}
-
-        def submit(self, work, *arguments):
-            def run():
-                with self._size:
-                    if future.set_running_or_notify_cancel():
-                        try:
-                            future.set_result(work(*arguments))
-                        except Exception as error:
-                            future.set_exception(error)
-                        except Killed as error:
-                            future.set_exception(RuntimeError())
-                            raise error
-
-            future = Future()
-            self._jobs[future] = clock.spawn(run)
-            return future
-
-        def shutdown(self, cancel_futures):
-            for future in self._jobs:
-                future.cancel()
-            clock.join(self._jobs.values())
 
     nanoseconds = itertools.count()
     return {
@@ -228,7 +233,7 @@ def standard_library(clock):
             gmtime=lambda: time.gmtime(clock.now),
             strftime=time.strftime,
         ),
-        "threading": SimpleNamespace(Thread=PlainThread, Lock=lambda: Semaphore(clock)),
+        "threading": SimpleNamespace(Thread=functools.partial(PlainThread, clock), Lock=lambda: Semaphore(clock)),
         "queue": SimpleNamespace(SimpleQueue=lambda: Queue(clock), Empty=queue.Empty),
-        "ThreadPoolExecutor": Pool,
+        "ThreadPoolExecutor": functools.partial(Pool, clock),
     }

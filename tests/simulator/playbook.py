@@ -139,7 +139,7 @@ class Run:
         brief = self._step("brief", planner)
         self._open(planner)
         self._begin_play(brief["hosts"], strategy=brief["strategy"])
-        if brief["slides"]:
+        if not brief["in_step"]:
             self._slide(list(brief["hosts"]))
         else:
             for batch in _batches(brief["hosts"], brief["serial"]):
@@ -175,7 +175,7 @@ class Run:
         is_over = []
         self._clock.join([self._clock.spawn(lambda host=host: roll(host)) for host in hosts])
 
-    # The role's tasks files. `hosts` are those left in Ansible's batch. In a sliding window, each `host` goes by itself.
+    # The role's tasks files. `hosts` are those left in Ansible's batch. In a sliding window, each `host` goes alone.
 
     def _open(self, hosts):
         self._hooks(self._step("open", hosts), hosts)
@@ -197,26 +197,31 @@ class Run:
             if _are_gone(hosts, host):
                 return {}
             reply = self._step("drain", hosts, host)
-            if setup["remediates"]:
-                self._remediate(reply, hosts, host)
+            for wave in reply["waves"] if setup["remediates"] else ():
+                self._remediate(reply, wave, hosts, host)
             if not (reply := self._settle(hosts, host)).get("again"):
                 return reply
 
-    def _remediate(self, reply, hosts, host):
-        def run_tasks(name):
+    def _remediate(self, reply, wave, hosts, host):
+        def confirm(name):
             self.hostvars.raw_get(name)[OUTCOME] = ""
-            for item in reply["remediation"]:
+            take("confirm", name)
+
+        def run_tasks(name):
+            for item in (item for item in reply["remediation"] if "tasks" in item):
                 if endings[name] == OK and self.hostvars[name][OUTCOME].lower() in ("", "success", "retired"):
                     endings[name] = self.world.remediate(self, item["tasks"], name, reply["nodes"][name])
 
-        def run_exec(name):
-            if endings[name] == OK and self._step("exec", hosts, name, may_fail=True).get("failed"):
+        def take(step, name):
+            if is_due[step] and endings[name] == OK and self._step(step, hosts, name, may_fail=True).get("failed"):
                 endings[name] = FAILED
 
-        endings = {name: OK for name in hosts if name in reply["nodes"]}
+        items = [item["name"] for item in reply["remediation"]]
+        is_due = {"confirm": "confirm" in items, "exec": self._setup["has_exec"]}
+        endings = {name: OK for name in hosts if name in wave}
+        self._each(endings, confirm, host)
         self._each(endings, run_tasks, host)
-        if self._setup["has_exec"]:
-            self._each(endings, run_exec, host)
+        self._each(endings, lambda name: take("exec", name), host)
         for name, ending in endings.items():
             if self._survives(hosts, name, ending, reply["catches_loss"]):
                 self._step("record", hosts, name, request={"failed": ending != OK})
@@ -329,6 +334,7 @@ class Run:
             self._batch = list(hosts)
         task = SimpleNamespace(
             args={"step": step, "run": self._setup.get("key"), "request": request},
+            run_once=host is None,
             check_mode=command.check,
             no_log=False,
             module_defaults=(),

@@ -16,16 +16,17 @@ from fnmatch import fnmatch
 from types import SimpleNamespace
 from unittest import mock
 
-from ansible_collections.noderoll.core.plugins.action._roll_step import OPERATION, ActionModule
-from ansible_collections.noderoll.core.plugins.module_utils._actions.lock import Holder
+from ansible_collections.noderoll.core.plugins.action._roll_step import ActionModule
 from ansible_collections.noderoll.core.plugins.module_utils._aws.client import Client as AwsClient
 from ansible_collections.noderoll.core.plugins.module_utils._errors import NoderollError
 from ansible_collections.noderoll.core.plugins.module_utils._kube.client import Client
 from ansible_collections.noderoll.core.plugins.module_utils._kube.errors import ApiError, Unreachable
+from ansible_collections.noderoll.core.plugins.module_utils._model.tenure import Holder
 from ansible_collections.noderoll.core.plugins.module_utils._operation import Context, failure
+from ansible_collections.noderoll.core.plugins.modules._roll_step import OPERATION
+from ansible_collections.noderoll.core.plugins.plugin_utils._notes import Note
 from ansible_collections.noderoll.core.plugins.plugin_utils._remediations.command import Completed
-from ansible_collections.noderoll.core.plugins.plugin_utils._role.loading import UserWork
-from ansible_collections.noderoll.core.plugins.plugin_utils._role.notes import Note
+from ansible_collections.noderoll.core.plugins.plugin_utils._remediations.work import UserWork
 from tests.cloud import group
 from tests.cloud.moto_server import REGION
 
@@ -194,7 +195,7 @@ class Step(ActionModule):
     def say(self, text):
         self._run.say(text)
 
-    def task_environment(self):
+    def _whole_environment(self):
         return {}
 
     def run_here(self, arguments):

@@ -1,4 +1,4 @@
-"""The five promises, checked after each write and at the start of each remediation. It shares no code with the product."""
+"""The five promises, checked after each write and at the start of each remediation. No code is the product's."""
 
 import json
 import math
@@ -107,9 +107,9 @@ class Promises:
         require(holder in run.tokens or is_news, 3, f"run {run.number} {deed} without the lock")
 
     def _on_leases(self, change):
-        if change.author and change.before and change.author.command.variables.get("take_over"):
-            if change.before["spec"].get("acquireTime") != change.after["spec"].get("acquireTime"):
-                self._taken_at[self._limits(change.author).lock] = self._clock.now
+        takes_over = change.author and change.before and change.author.command.variables.get("take_over")
+        if takes_over and change.before["spec"].get("acquireTime") != change.after["spec"].get("acquireTime"):
+            self._taken_at[self._limits(change.author).lock] = self._clock.now
 
     def _on_configmaps(self, change):
         # A run lets go of the lock before it closes the record, which still names it.

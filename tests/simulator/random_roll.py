@@ -149,8 +149,6 @@ class RandomRoll(World):
             settings["surge"] = pick([0, 1, 2] if self._surge == "replace" else [1, 2])
         if self._surge == "replace":
             settings["remediation"] = f"{settings.get('remediation', '')},replace".lstrip(",")
-        if self._surge or "approval" in settings or "batch_pause" in settings:
-            settings["sliding"] = False
         return settings
 
     def _limits(self, run):

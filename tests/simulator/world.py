@@ -1,4 +1,4 @@
-"""A clock, a cluster, a cloud and the runs that work on them. Subclasses say what remediations do, and what goes wrong."""
+"""A clock, a cluster, a cloud and the runs that work on them. Subclasses add remediations and faults."""
 
 import contextlib
 import functools

@@ -9,14 +9,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ansible_collections.noderoll.core.plugins.module_utils._actions.record_store import RecordStore
 from ansible_collections.noderoll.core.plugins.module_utils._errors import InputError, NoderollError
 from ansible_collections.noderoll.core.plugins.module_utils._model import health, marks
 from ansible_collections.noderoll.core.plugins.module_utils._model.objects import Lineage, Node
-from ansible_collections.noderoll.core.plugins.module_utils._model.record import Record, RecordStore
+from ansible_collections.noderoll.core.plugins.module_utils._model.record import Record
 from ansible_collections.noderoll.core.plugins.module_utils._model.stored import dump_stored
 from ansible_collections.noderoll.core.plugins.module_utils._model.syntax import parse_label_value, parse_pairs
+from ansible_collections.noderoll.core.plugins.module_utils._model.tenure import Home
+from ansible_collections.noderoll.core.plugins.module_utils._options import read_settings
 from ansible_collections.noderoll.core.plugins.module_utils._settings.declared import DEFAULTS
-from ansible_collections.noderoll.core.plugins.module_utils._settings.settings import Home, parse_settings
 from ansible_collections.noderoll.core.plugins.module_utils._values import parse_bool, parse_choice, parse_ramp
 
 WORDS = st.sampled_from(["kind", "test", "batch", "rules", "selector", "timeout", "order", "name", "a", "1", "20%", ""])
@@ -37,7 +39,7 @@ def respelt(word):
 @given(value=ANYTHING.filter(lambda value: value is not None))
 def test_any_value_of_a_setting_is_read_or_refused(name, value):
     with contextlib.suppress(InputError):
-        assert parse_settings({"roll_id": "r", "pool_label": "pool", name: value}).batch
+        assert read_settings({"roll_id": "r", "pool_label": "pool", name: value}).batch
 
 
 @given(respelt("yes"), respelt("false"), respelt("fail_hold"))
@@ -76,7 +78,7 @@ def test_labels_as_a_mapping_are_those_of_the_text(labels):
 )
 def test_limits(name, value, message):
     with pytest.raises(InputError, match=message):
-        parse_settings({"roll_id": "r", name: value})
+        read_settings({"roll_id": "r", name: value})
 
 
 def edits_of(stored):
@@ -103,7 +105,7 @@ RECORD = Record(
     dict.fromkeys(("target", "selector", "node_filter", "replace_all", "success_label", "fail_label"), ""),
     groups=["us-east-1/workers"],
     baseline={**health.take_baseline([MASTER], [], False), "pods": {"dns": 1}, "static_pods": {"master": ["etcd"]}},
-    debts=[asdict(health.Debt(Lineage("apps/v1", "Deployment", "ns", "web"), 2, nodes=["a"]))],
+    debts=[asdict(health.Displaced(Lineage("apps/v1", "Deployment", "ns", "web"), 2, nodes=["a"]))],
     unchecked={"a": ["DiskPressure"]},
 )
 
@@ -121,13 +123,13 @@ def test_an_edited_record_is_usable_or_refused_with_a_way_out():
         except NoderollError as error:
             refusals.append(str(error))
             continue
-        debts = map(health.Debt.from_json, record.debts)
-        complaints = [
-            *health.cluster_complaints([MASTER], [], record.baseline, record.newest_node),
-            *health.control_plane_complaints([], {}, record.baseline),
-            *(each for debt in debts for each in health.debt_complaints(debt, [], None, 0)),
+        debts = map(health.Displaced.from_json, record.debts)
+        problems = [
+            *health.cluster_problems([MASTER], [], record.baseline, record.newest_node),
+            *health.control_plane_problems([], {}, record.baseline),
+            *(each for debt in debts for each in health.workload_problems(debt, [], None, 0)),
         ]
-        assert all(isinstance(each, str) for each in [*complaints, *record.groups, *record.work.values()])
+        assert all(isinstance(each, str) for each in [*problems, *record.groups, *record.work.values()])
 
     assert {"delete configmap" in each for each in refusals} == {True}
 

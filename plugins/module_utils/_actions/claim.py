@@ -1,121 +1,178 @@
-"""Makes the nodes of a batch ours, as many of them as may start."""
+"""Makes nodes ours, as many of them as may start.
+
+Rolls under other locks share no lock with this one. So a claim looks at theirs, writes its marks, and looks again. Of
+two that overlap, at least one then sees the other, and takes its marks back.
+"""
 
 from __future__ import annotations
 
 import contextlib
+import random
 import time
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 
 from .._kube.resources import NODES
 from .._kube.watch import Inbox, Mirror
-from .._model.marks import Phase, is_out, mark_of
+from .._messages import Claimed, ClaimNodes, Report, Rest
+from .._model.marks import EXCLUDED_FROM_LOAD_BALANCERS, Mark, is_out, mark_of, phase_of, unmarked
 from .._model.objects import Json, Node
 from .._model.outcomes import Outcome, Verdict
-from .._model.record import RecordStore
+from .._model.phases import EMPTYING, Phase
+from .._model.record import Record
 from .._plan.admission import Admission, Limits, admit, reason_to_pause
-from .._plan.roster import reason_to_pass_over
-from .._progress import Progress
+from .._plan.roster import DELETED, reason_to_pass_over
+from .._service import Deadline
 from .._values import format_duration
-from .node_writer import Marker, Report
+from .cluster import Cluster
 
 # How soon a wait notices a pause.
 _LOOK_SECONDS = 2
+_LONGEST_BACKOFF_SECONDS = 2
 
 
-class Claim:
-    def __init__(self, marker: Marker, progress: Progress) -> None:
-        self._marker, self._progress = marker, progress
-        self._client, self._settings = marker.client, marker.settings
-        self._store = RecordStore(self._client, self._settings.home)
+def rest(cluster: Cluster, request: Rest) -> str:
+    seconds = cluster.settings.pacing.batch_pause
+    deadline = Deadline(seconds)
+    while not (pause := cluster.reason_to_pause()) and deadline.left:
+        cluster.progress.status = f"Waiting {format_duration(seconds)} between batches"
+        time.sleep(min(_LOOK_SECONDS, deadline.left))
+    return pause
+
+
+def claim_nodes(cluster: Cluster, request: ClaimNodes) -> Claimed:
+    deadline = Deadline(cluster.settings.health_timeout)
+    backoff = random.Random(f"{cluster.run} {request.number}")
+    while not (claimed := _Claim(cluster, request, deadline).attempt()):
+        if deadline.has_passed:
+            return Claimed(obstacle="Rolls under other locks kept claiming nodes at the same moment. Run it again.")
+        time.sleep(backoff.uniform(0, _LONGEST_BACKOFF_SECONDS))
+    return claimed
+
+
+class _Claim:
+    def __init__(self, cluster: Cluster, request: ClaimNodes, deadline: Deadline) -> None:
+        self._cluster = cluster
+        self._settings = cluster.settings
+        self._request = request
+        self._deadline = deadline
         self._report = Report()
         self._has_waited = False
 
-    def rest(self) -> Json:
-        """Wait between batches, unless there is a reason to pause."""
-        seconds = self._settings.pacing.batch_pause
-        until = time.monotonic() + seconds
-        while not (pause := self._reason_to_pause()) and time.monotonic() < until:
-            self._progress.status = f"Waiting {format_duration(seconds)} between batches"
-            time.sleep(max(0, min(_LOOK_SECONDS, until - time.monotonic())))
-        return {"pause": pause}
-
-    def claim(self, nodes: Sequence[str], limits: Json, any_held: bool) -> Json:
-        if pause := self._reason_to_pause():
-            return {"pause": pause}
+    def attempt(self) -> Claimed | None:
+        """None if another roll claimed at the same moment."""
+        record, is_paused = self._cluster.records.read()
+        if pause := reason_to_pause(self._settings, is_paused, time.time()):
+            return Claimed(pause=pause)
+        others = self._marks_of_others()
         # The plan may be hours old.
-        items = filter(None, (self._client.get(NODES.named(name)) for name in nodes))
-        seen = {node.name: node for node in map(Node.from_api, items)}
-        found = list(seen.values())
-        if any_held or limits["unavailable"] or any(node.is_control_plane for node in found):
-            admission, pause = self._wait_for_room(nodes, Limits(**limits))
-        else:
-            admission = admit(self._candidates(nodes, found), Limits(**limits), (), {}, self._settings)
+        found = {node.name: node for node in filter(None, map(self._cluster.node, self._request.nodes))}
+        admission, pause = self._admit(found, record or self._cluster.records.require())
         if pause:
-            return {"pause": pause}
-        if self._has_waited and admission.nodes:
-            return {"has_waited": True}  # The gate's verdict is stale by now.
+            return Claimed(pause=pause)
+        if not admission.nodes:
+            return Claimed(self._report, obstacle=self._explain(admission))
+        if self._has_waited:
+            return Claimed(has_waited=True)
 
-        self._client.allow(self._settings.health_timeout)
-        self._marker.confirm_lock()
-        for name in admission.nodes:
-            with self._report.about(name):
-                if not self._marker.edit(name, self._claimed, seen.get(name)):
-                    self._report.passed_over[name] = "has been deleted"
-                if name not in self._report.passed_over:
-                    (self._report.returning if name in self._report.verdicts else self._report.advanced).append(name)
-        waited = f" That did not change in {format_duration(self._settings.health_timeout)}." * admission.may_clear
+        self._mark(admission.nodes, found)
+        if _claims(self._marks_of_others()).items() - _claims(others).items():
+            self._retract(found)
+            return None
+        emptying = {name: mark for name, mark in others.items() if mark.phase in EMPTYING}
+        facts = {
+            name: {"address": node.address, "zone": node.zone, "provider_id": node.provider_id}
+            for name, node in found.items()
+        }
+        return Claimed(self._report, facts=facts, ahead=_claims(emptying))
+
+    def _marks_of_others(self) -> dict[str, Mark]:
+        """Of the nodes that rolls are working on, which all have the label. Not those of a dead run under our lock."""
+        items = self._cluster.client.items(NODES.where(labels=EXCLUDED_FROM_LOAD_BALANCERS))
+        found = {node.name: mark_of(node) for node in map(Node.from_api, items) if node.name not in self._request.nodes}
         return {
-            "report": asdict(self._report),
-            "obstacle": admission.obstacle + waited if admission.obstacle and not admission.nodes else "",
-            "facts": {
-                node.name: {"address": node.address, "zone": node.zone, "provider_id": node.provider_id}
-                for node in found
-            },
+            name: mark
+            for name, mark in found.items()
+            if mark and (mark.lock != str(self._settings.home) or mark.run == self._cluster.run)
         }
 
-    def _wait_for_room(self, names: Sequence[str], limits: Limits) -> tuple[Admission, str]:
-        baseline, until = self._store.require().baseline, time.monotonic() + self._settings.health_timeout
+    def _admit(self, found: Mapping[str, Node], record: Record) -> tuple[Admission, str]:
+        """The second is a reason to pause."""
+        left = filter(None, map(self._cluster.node, record.left_cordoned))
+        cordoned = [node.name for node in left if node.cordoned and not is_out(node)]
+        limits = replace(self._request.limits, left_cordoned=cordoned)
+        if self._request.any_held or limits.unavailable or any(node.is_control_plane for node in found.values()):
+            return self._wait_for_room(limits, record.baseline)
+        return admit(self._candidates(found.values()), limits, (), {}, self._settings), ""
+
+    def _wait_for_room(self, limits: Limits, baseline: Json) -> tuple[Admission, str]:
         with contextlib.closing(Inbox()) as inbox:
-            cluster, looked_at = Mirror(self._client, inbox, NODES, Node.from_api), time.monotonic()
+            nodes = Mirror(self._cluster.client, inbox, NODES, Node.from_api)
+            next_look = Deadline(_LOOK_SECONDS)
             while True:
-                admission = admit(
-                    self._candidates(names, list(cluster)), limits, list(cluster), baseline, self._settings
-                )
-                if admission.nodes or not admission.may_clear or time.monotonic() >= until:
-                    return admission, self._reason_to_pause()
-                if time.monotonic() >= looked_at + _LOOK_SECONDS:
-                    if pause := self._reason_to_pause():
+                admission = admit(self._candidates(nodes), limits, list(nodes), baseline, self._settings)
+                if admission.nodes or not admission.may_clear or self._deadline.has_passed:
+                    return admission, self._cluster.reason_to_pause()
+                if next_look.has_passed:
+                    if pause := self._cluster.reason_to_pause():
                         return admission, pause
-                    looked_at = time.monotonic()
-                self._has_waited, self._progress.status = True, f"Waiting for room. {admission.obstacle}"
-                cluster.follow()
-                inbox.process(max(0, min(_LOOK_SECONDS, until - time.monotonic())))
+                    next_look = Deadline(_LOOK_SECONDS)
+                self._has_waited = True
+                self._cluster.progress.status = f"Waiting for room. {admission.obstacle}"
+                nodes.follow()
+                inbox.process(min(_LOOK_SECONDS, self._deadline.left))
 
-    def _reason_to_pause(self) -> str:
-        self._client.allow(self._settings.health_timeout)
-        return reason_to_pause(self._settings, self._store.read()[1], time.time())
+    def _explain(self, admission: Admission) -> str:
+        if not admission.may_clear:
+            return admission.obstacle
+        return f"{admission.obstacle} That did not change in {format_duration(self._settings.health_timeout)}."
 
-    def _candidates(self, names: Sequence[str], nodes: Sequence[Node]) -> list[Node]:
+    def _candidates(self, nodes: Iterable[Node]) -> list[Node]:
         by_name = {node.name: node for node in nodes}
-        self._report.passed_over = {name: "has been deleted" for name in names if name not in by_name}
+        names = self._request.nodes
+        self._report.passed_over = {name: DELETED for name in names if name not in by_name}
         return [by_name[name] for name in names if name in by_name and not self._passes_over(by_name[name])]
 
     def _passes_over(self, node: Node) -> bool:
-        if why := reason_to_pass_over(node, self._settings):
+        if not self._request.are_spares and (why := reason_to_pass_over(node, self._settings)):
             self._report.passed_over[node.name] = why
-        return bool(why)
+            return True
+        return False
+
+    def _mark(self, names: Sequence[str], found: Mapping[str, Node]) -> None:
+        report = self._report
+        for name in names:
+            with report.about(name):
+                if not self._cluster.nodes.edit(name, self._claimed, found.get(name)):
+                    report.passed_over[name] = DELETED
+                if name not in report.passed_over:
+                    (report.returning if name in report.verdicts else report.advanced).append(name)
 
     def _claimed(self, node: Node) -> Node:
         if self._passes_over(node):
             return node
         mark = mark_of(node)
+        move = partial(self._cluster.nodes.in_phase, node, claim=self._request.number)
+        if self._request.are_spares:
+            return move(Phase.SPARE)
         if not mark or not is_out(node):
-            return self._marker.in_phase(node, Phase.LEAVING)
+            return move(Phase.LEAVING)
         if mark.phase is not Phase.RETURNING:
             # It keeps its phase, so that a failed drain does not put back a node that is unsafe.
-            return self._marker.in_phase(node, mark.phase, mark.outcome)
+            return move(mark.phase, mark.outcome)
         if mark.roll_id != self._settings.roll_id or mark.outcome not in (Outcome.SUCCESS, Outcome.FAIL_RETURN):
-            return self._marker.in_phase(node, Phase.LEAVING)
+            return move(Phase.LEAVING)
         self._report.verdicts[node.name] = Verdict.of(mark.outcome, "It failed in an earlier run.")
-        return self._marker.in_phase(node, Phase.RETURNING, mark.outcome)
+        return move(Phase.RETURNING, mark.outcome)
+
+    def _retract(self, found: Mapping[str, Node]) -> None:
+        writer = self._cluster.nodes
+        for name in self._report.advanced:
+            if name in found and not is_out(found[name]):
+                earlier = phase_of(found[name])
+                writer.edit_ours(name, partial(writer.in_phase, phase=earlier) if earlier else unmarked)
+
+
+def _claims(marks: Mapping[str, Mark]) -> dict[str, str]:
+    return {name: mark.claim_id for name, mark in marks.items()}

@@ -1,102 +1,129 @@
-"""Empties the nodes that a batch has claimed."""
+"""Empties the nodes that a batch has claimed, and sees that each is still empty when its remediation starts."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Iterable, Mapping
 
 from .._drain.drain import Drain
-from .._drain.findings import Finding
 from .._drain.snapshot import Peers
+from .._drain.verdicts import Action, judge
 from .._errors import NoderollError, listing
+from .._kube.resources import pods_on
+from .._messages import ConfirmEmpty, DrainNodes, GiveBack, Report
 from .._model import health
-from .._model.marks import UNSAFE, Phase, is_out, phase_of
-from .._model.objects import Json, Node
-from .._progress import Progress
+from .._model.marks import is_out, mark_of, phase_of
+from .._model.objects import Node, Pod
+from .._model.outcomes import Outcome, Verdict
+from .._model.phases import UNSAFE, Phase
+from .._model.tenure import LockLost
+from .._plan.roster import DELETED
 from .._settings.declared import DEFAULTS, PREFIX
 from .._values import format_duration
-from .lock import LockLost
-from .node_writer import Marker, Report
-from .returning import Arrival
-from .wait import Gate
+from .cluster import Cluster
+from .returning import give_back
+from .wait import note_departure
 
 _TIDY_SECONDS = 30
 
 
-class Departure:
-    def __init__(self, marker: Marker, progress: Progress) -> None:
-        self._marker, self._progress = marker, progress
-        self._client, self._settings = marker.client, marker.settings
-        self._report = Report()
+def drain_nodes(cluster: Cluster, request: DrainNodes) -> Report:
+    report = Report()
+    try:
+        drain = _empty(cluster, request, report)
+    except LockLost:
+        raise
+    except NoderollError as error:
+        cluster.client.patience = _TIDY_SECONDS
+        return give_back(cluster, GiveBack(dict.fromkeys(request.nodes, f"Its drain could not begin. {error}")), report)
+    cluster.lock.confirm()
+    undrained = {}
+    for name, outcome in drain.outcome.nodes.items():
+        if outcome.drained:
+            with report.about(name):
+                _begin_remediation(cluster, name, drain, report)
+        elif name in drain.outcome.deadlocked and not outcome.is_hopeless:
+            undrained[name] = ""
+            report.deferred.append(name)
+        elif name not in report.errors:
+            undrained[name] = explain_failure(drain, name)
+            report.blockers += [blocker.as_result() for blocker in outcome.blockers]
+    report.warnings = drain.outcome.warnings
+    report.budget_waits = drain.outcome.budget_waits
+    return give_back(cluster, GiveBack(undrained), report)
 
-    def drain(self, nodes: Sequence[str], ahead: Sequence[str] | None) -> Json:
-        """`ahead` is None unless other nodes may be worked on meanwhile. Then it has those whose drain began before."""
-        report, arrival = self._report, Arrival(self._marker, self._progress, self._report)
-        try:
-            drain = self._empty(nodes, None if ahead is None else Peers(ahead, is_out))
-        except LockLost:
-            raise
-        except NoderollError as error:
-            self._client.allow(_TIDY_SECONDS)
-            return arrival.give_back(dict.fromkeys(nodes, f"Its drain could not begin. {error}"))
-        self._client.allow(self._settings.health_timeout)
-        self._marker.confirm_lock()
-        undrained = {}
-        for name, outcome in drain.outcome.nodes.items():
-            if outcome.drained:
-                self._begin_remediation(name, drain)
-            elif name in drain.outcome.deadlocked and not outcome.is_hopeless:
-                undrained[name] = ""
-                report.deferred.append(name)
-            elif name not in report.errors:
-                undrained[name] = drain.outcome.explain([name]) + how_to_override(outcome.blockers)
-                report.blockers += [blocker.as_result() for blocker in outcome.blockers]
-        report.warnings, report.budget_waits = drain.outcome.warnings, drain.outcome.budget_waits
-        return arrival.give_back(undrained)
 
-    def _empty(self, nodes: Sequence[str], peers: Peers | None) -> Drain:
-        if delay := self._settings.load_balancer_delay:
-            self._progress.status = f"Waiting {format_duration(delay)} for connections to {listing(nodes)} to close"
-            time.sleep(delay)
-        self._client.allow(self._settings.health_timeout)
-        self._marker.confirm_lock()
-        drain = Drain(self._client, self._progress, nodes, self._settings.drain, peers)
-        refused = drain.refuse()
-        going = [node for name in nodes if name not in refused and (node := drain.node(name))]
-        ailments = {node.name: list(health.ailments(node, drain.pods(node.name))) for node in going}
-        Gate(self._marker, self._progress).note_departure(drain.pods_to_evict(), ailments)
-        for node in going:
-            with self._report.about(node.name):
-                self._marker.edit_ours(node.name, self._draining, seen=node)
-        drain.set_aside(list(self._report.errors))
-        drain.run(yields=True)
-        return drain
+def confirm_empty(cluster: Cluster, request: ConfirmEmpty) -> Verdict | None:
+    if not request.portrait:
+        return None
+    node = cluster.node(request.node)
+    if not node or not node.cordoned:
+        what = "uncordoned it" if node else "deleted its Node"
+        return Verdict(Outcome.RETRY_RETURN, f"Someone {what} after its drain, so it was not remediated.")
+    pods = map(Pod.from_api, cluster.client.items(pods_on(node.name)))
+    new = (pod for pod in pods if pod.uid not in request.portrait.pods)
+    if names := [pod.full_name for pod in new if judge(pod, cluster.settings.drain, set()).action is not Action.SKIP]:
+        return Verdict(Outcome.RETRY_HOLD, f"It got {listing(names)} after its drain, so it was not remediated.")
+    cluster.lock.confirm()
+    return None
 
-    def _begin_remediation(self, name: str, drain: Drain) -> None:
-        report, node = self._report, drain.node(name)
-        with report.about(name):
-            if node and self._marker.edit_ours(name, self._remediating, seen=node):
-                report.advanced.append(name)
-                report.portraits[name] = asdict(health.portray(node, drain.pods(name)))
-            else:
-                report.passed_over[name] = "has been deleted"
 
-    def _draining(self, node: Node) -> Node:
+def peers_ahead(claims: Mapping[str, str], will_return: bool) -> Peers:
+    """A node that has been claimed anew since ours was is behind us."""
+
+    def is_still_ahead(node: Node) -> bool:
+        mark = mark_of(node)
+        return mark is not None and mark.claim_id == claims[node.name]
+
+    return Peers(claims, is_still_ahead, will_return)
+
+
+def let_connections_close(cluster: Cluster, nodes: Iterable[str]) -> None:
+    if delay := cluster.settings.load_balancer_delay:
+        cluster.progress.status = f"Waiting {format_duration(delay)} for connections to {listing(nodes)} to close"
+        time.sleep(delay)
+
+
+def explain_failure(drain: Drain, name: str) -> str:
+    lines = [drain.outcome.explain([name])]
+    options = dict.fromkeys(blocker.option for blocker in drain.outcome.nodes[name].blockers if blocker.option)
+    if flags := [f"-e {PREFIX}{option}=true" for option in options if option in DEFAULTS]:
+        lines.append(f"To accept that, add: {' '.join(flags)}")
+    if others := [option for option in options if option not in DEFAULTS]:
+        lines.append(f"Set {listing(others)} in drain_options.")
+    return "\n".join(lines)
+
+
+def _empty(cluster: Cluster, request: DrainNodes, report: Report) -> Drain:
+    def draining(node: Node) -> Node:
         if not is_out(node):
             raise NoderollError(f"Someone released node {node.name} before its drain, so it was not drained.")
-        return node if phase_of(node) in UNSAFE else self._marker.in_phase(node, Phase.DRAINING)
+        return node if phase_of(node) in UNSAFE else cluster.nodes.in_phase(node, Phase.DRAINING)
 
-    def _remediating(self, node: Node) -> Node:
+    let_connections_close(cluster, request.nodes)
+    peers = peers_ahead(request.ahead, request.peers_will_return)
+    drain = Drain(cluster.client, cluster.progress, request.nodes, cluster.settings.drain, peers)
+    refused = drain.refuse()
+    going = [node for name in request.nodes if name not in refused and (node := drain.node(name))]
+    excused = {node.name: list(health.problems_by_key(node, drain.pods(node.name))) for node in going}
+    note_departure(cluster, drain.pods_to_evict(), excused, going)
+    for node in going:
+        with report.about(node.name):
+            cluster.nodes.edit_ours(node.name, draining, seen=node)
+    drain.set_aside(list(report.errors))
+    drain.run(yields=True)
+    return drain
+
+
+def _begin_remediation(cluster: Cluster, name: str, drain: Drain, report: Report) -> None:
+    def remediating(node: Node) -> Node:
         if not is_out(node):
             raise NoderollError(f"Someone uncordoned node {node.name} after its drain, so it was not remediated.")
-        return self._marker.in_phase(node, Phase.REMEDIATING)
+        return cluster.nodes.in_phase(node, Phase.REMEDIATING)
 
-
-def how_to_override(blockers: Sequence[Finding]) -> str:
-    options = dict.fromkeys(blocker.option for blocker in blockers if blocker.option)
-    flags = [f"-e {PREFIX}{option}=true" for option in options if option in DEFAULTS]
-    rest = [option for option in options if option not in DEFAULTS]
-    return (f"\nTo accept that, add: {' '.join(flags)}" if flags else "") + (
-        f"\nSet {listing(rest)} in drain_options." if rest else ""
-    )
+    node = drain.node(name)
+    if node and cluster.nodes.edit_ours(name, remediating, seen=node):
+        report.advanced.append(name)
+        report.portraits[name] = health.portray(node, drain.pods(name))
+    else:
+        report.passed_over[name] = DELETED

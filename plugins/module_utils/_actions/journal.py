@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import time
-from typing import NamedTuple
 
 from .._kube.events import NodeEvents
-from .._model.marks import IN_FLIGHT, Phase, is_out, mark_of, phase_of
+from .._model.marks import is_out, mark_of, phase_of
 from .._model.objects import Node
+from .._model.phases import DONE, FAILED, IN_FLIGHT, RECOVERING, RELEASED, Move, Phase
 from .._settings.settings import Settings
 
-# Beside the phases of the mark. The last three are in service, with no mark.
-RECOVERING, DONE, FAILED, RELEASED = "recovering", "done", "failed", "released"
 _MESSAGES = {
     Phase.WAITING.value: "It waits for its turn.",
     Phase.LEAVING.value: "Its batch has begun, and load balancers are to let go of it.",
@@ -29,16 +27,11 @@ _MESSAGES = {
 }
 
 
-class Move(NamedTuple):
-    node: str
-    phase: str
-    at: float
-
-
 class Journal:
     def __init__(self, events: NodeEvents, settings: Settings) -> None:
         self.moves: list[Move] = []
-        self._events, self._settings = events, settings
+        self._events = events
+        self._settings = settings
 
     def note_change(self, before: Node, after: Node, why: str = "") -> None:
         """`why` is stored in the cluster, so it holds nothing that came from a user's tasks or command."""

@@ -3,56 +3,32 @@
 from __future__ import annotations
 
 import math
-from dataclasses import asdict, dataclass
+import threading
+import time
+from dataclasses import asdict
 
-from .._errors import NoderollError
 from .._kube.client import Client
 from .._kube.resources import LEASES
 from .._model.objects import Json
 from .._model.stored import dump_stored, load_stored
 from .._model.syntax import format_timestamp, parse_timestamp
-from .._settings.settings import Home
-from .._values import format_duration
+from .._model.tenure import Holder, Home, LockLost, Tenure
 
 _HOLDER = "noderoll/holder"
-
-
-class LockLost(NoderollError):
-    """Another run has the lock now, and with it the nodes."""
-
-
-@dataclass(frozen=True)
-class Holder:
-    run: str  # Random. It also goes on the record, and on each node that the run takes.
-    name: str  # For people.
-    machine: str  # Where `process` means something.
-    process: str
-
-
-@dataclass(frozen=True)
-class Tenure:
-    holder: Holder
-    since: str
-    seconds_left: float
-
-    @classmethod
-    def from_json(cls, fields: Json) -> Tenure:
-        return cls(**{**fields, "holder": Holder(**fields["holder"])})
-
-    def __str__(self) -> str:
-        return f"{self.holder.name} since {self.since}"
-
-    def refusal(self, home: Home, take_over: str) -> str:
-        return (
-            f"The lock {home} is held by {self}. If that run is dead, its lease expires in "
-            f"{format_duration(self.seconds_left)}. To take the lock now, which stops that run, add: {take_over}"
-        )
+_CLOCK_SECONDS = 2  # A lease lasts that much longer, for the two readings of the server's clock.
+_FRESH_SECONDS = 1
+RENEWALS_A_LEASE = 4
 
 
 class Lock:
-    def __init__(self, client: Client, home: Home) -> None:
-        self._client, self._home = client, home
+    def __init__(self, client: Client, home: Home, run: str) -> None:
+        self._client = client
+        self._home = home
+        self._run = run
         self._ref = LEASES.named(home.name, home.namespace)
+        self._confirming = threading.Lock()  # Evictions are sent from threads.
+        self._trusted_until = 0.0
+        self._is_released = False
 
     def tenure(self) -> Tenure | None:
         """None if the lock is free, or its lease has expired."""
@@ -80,26 +56,45 @@ class Lock:
         self._client.create_or_edit(self._ref, change)
         return rival
 
-    def renew(self, run: str) -> None:
-        """A lease that expired during an outage is still ours if nobody has taken it."""
+    def confirm(self) -> None:
+        """Raise LockLost unless the run has the lock. This comes before each write, to the cluster or the cloud."""
+        with self._confirming:
+            # The monotonic clock stands still while a laptop sleeps.
+            while not self._is_released and time.time() >= self._trusted_until:
+                asked_at = time.time()
+                seconds_left = self.renew(unless_recent=True)
+                self._trusted_until = min(asked_at + seconds_left, time.time() + _FRESH_SECONDS)
+
+    def renew(self, unless_recent: bool = False) -> float:
+        """Return the seconds that it has left. One that expired during an outage is ours if nobody has taken it."""
+        seconds_left = 0.0
 
         def change(lease: Json) -> Json:
+            nonlocal seconds_left
             tenure = self._tenure(lease)
-            if not tenure or tenure.holder.run != run:
+            if not tenure or tenure.holder.run != self._run:
                 now = f"It is held by {tenure}." if tenure else "Another run took it, or its Lease was removed."
-                raise LockLost(f"This run has lost the lock {self._home}, and starts no further node. {now}")
+                raise LockLost(f"This run has lost the lock {self._home}, and changes nothing more. {now}")
+            duration = lease["spec"].get("leaseDurationSeconds", 0)
+            age = duration + _CLOCK_SECONDS - tenure.seconds_left
+            if unless_recent and age < duration / RENEWALS_A_LEASE:
+                seconds_left = tenure.seconds_left
+                return {}
+            seconds_left = duration + _CLOCK_SECONDS
             return {"spec": {"renewTime": self._now()}}
 
         if not self._client.edit(self._ref, change):
             change({})
+        return seconds_left
 
-    def release(self, run: str) -> None:
+    def release(self) -> None:
         def change(lease: Json) -> Json:
             tenure = self._tenure(lease)
-            ours = tenure and tenure.holder.run == run
+            ours = tenure and tenure.holder.run == self._run
             return {"metadata": {"annotations": {_HOLDER: None}}, "spec": {"holderIdentity": None}} if ours else {}
 
         self._client.edit(self._ref, change)
+        self._is_released = True
 
     def _now(self) -> str:
         return format_timestamp(self._client.server_time, "microseconds")
@@ -118,8 +113,7 @@ class Lock:
             lease["metadata"].get("annotations", {}).get(_HOLDER, ""), shape, f"The {self._ref}", way_out
         )
         created = lease["metadata"]["creationTimestamp"]
-        # Two more seconds, for the two readings of the server's clock.
-        expires = parse_timestamp(spec.get("renewTime", created)) + spec.get("leaseDurationSeconds", 0) + 2
+        expires = parse_timestamp(spec.get("renewTime", created)) + spec.get("leaseDurationSeconds", 0) + _CLOCK_SECONDS
         return Tenure(
             Holder(**{key: stored[key] for key in shape}),
             since=format_timestamp(parse_timestamp(spec.get("acquireTime", created))),

@@ -1,60 +1,30 @@
-"""Moves Nodes from phase to phase, on behalf of one run."""
+"""The one writer of phases. Each move is one patch, which names the run and holds only if the Node is unchanged."""
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any, Callable
+from dataclasses import dataclass
+from typing import Callable
 
 from .._errors import NoderollError
 from .._kube.client import Client
 from .._kube.resources import NODES
 from .._model import marks
-from .._model.marks import Mark, Phase
+from .._model.marks import Mark
 from .._model.objects import Json, Node
-from .._model.outcomes import Outcome, Verdict
+from .._model.outcomes import Outcome
+from .._model.phases import Phase, may_move
 from .._settings.settings import Settings
 from .journal import Journal
-from .lock import Lock
-
-
-@dataclass
-class Report:
-    """What a step did with each of its nodes."""
-
-    advanced: list[str] = field(default_factory=list)  # Ready for the next step.
-    passed_over: dict[str, str] = field(default_factory=dict)
-    verdicts: dict[str, Verdict] = field(default_factory=dict)
-    returning: list[str] = field(default_factory=list)  # In service, and waiting for the hook after_return.
-    deferred: list[str] = field(default_factory=list)  # Given back, because a peer's pods need them.
-    portraits: dict[str, Json] = field(default_factory=dict)
-    unwell: list[str] = field(default_factory=list)  # Held, because they did not pass their gate.
-    errors: dict[str, str] = field(default_factory=dict)
-    blockers: list[dict[str, Any]] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    budget_waits: dict[str, float] = field(default_factory=dict)
-
-    @classmethod
-    def from_json(cls, fields: Json) -> Report:
-        verdicts = {name: Verdict.from_json(verdict) for name, verdict in fields["verdicts"].items()}
-        return cls(**{**fields, "verdicts": verdicts})
-
-    @contextlib.contextmanager
-    def about(self, name: str) -> Iterator[None]:
-        """One node's trouble must not strand its peers."""
-        try:
-            yield
-        except NoderollError as error:
-            self.errors[name] = str(error)
+from .record_store import RecordStore
 
 
 @dataclass(frozen=True)
-class Marker:
+class NodeWriter:
     client: Client
     settings: Settings
     run: str
     journal: Journal
+    records: RecordStore
 
     def edit(self, name: str, change: Callable[[Node], Node], seen: Node | None = None, why: str = "") -> bool:
         """Make the Node what `change` makes of it, and return whether it exists. `why` is for its Event.
@@ -66,8 +36,10 @@ class Marker:
 
         def patch_for(item: Json) -> Json:
             node = seen if seen and item is stub else Node.from_api(item)
-            states.extend((node, change(node)))
-            return marks.patch_between(*states[-2:])
+            changed = change(node)
+            self._before_move(node, changed)
+            states.extend((node, changed))
+            return marks.patch_between(node, changed)
 
         exists = self.client.edit(NODES.named(name), patch_for, marks.FIELD_MANAGER, stub)
         if exists:
@@ -85,13 +57,12 @@ class Marker:
 
         return self.edit(name, guarded, seen, why)
 
-    def confirm_lock(self) -> None:
-        """After each wait, and before the writes that follow it."""
-        Lock(self.client, self.settings.home).renew(self.run)
-
-    def in_phase(self, node: Node, phase: Phase, outcome: str = "") -> Node:
+    def in_phase(self, node: Node, phase: Phase, outcome: str = "", claim: int = 0) -> Node:
         settings = self.settings
-        mark = Mark(phase, settings.roll_id, str(settings.home), self.run, outcome)
+        earlier = marks.mark_of(node)
+        if earlier and not claim:
+            claim = earlier.claim
+        mark = Mark(phase, settings.roll_id, str(settings.home), self.run, outcome, claim)
         return marks.marked(node, mark, settings.waiting_nodes)
 
     def returned(self, node: Node, outcome: str) -> Node:
@@ -105,6 +76,15 @@ class Marker:
 
     def finished(self, node: Node, outcome: str) -> Node:
         return self._labelled(marks.unmarked(node), outcome)
+
+    def _before_move(self, node: Node, changed: Node) -> None:
+        source, target = marks.phase_of(node), marks.phase_of(changed)
+        if target and not may_move(source, target):
+            now = source.value if source else "in service"
+            raise NoderollError(f"Node {node.name} is {now}, and so cannot become {target.value}. Run the roll again.")
+        # Without its mark, nothing else would count it.
+        if marks.has_a_later_cordon(node) and target in (None, Phase.RETURNING):
+            self.records.add(left_cordoned=[node.name])
 
     def _labelled(self, node: Node, outcome: str) -> Node:
         success, failure = self.settings.success_label, self.settings.fail_label

@@ -1,78 +1,94 @@
-"""The cluster's side of each step of the role. It runs on the controller, or on the host that the user named."""
+"""Carries out one request of the controller's. It runs there, or on the host that the user named."""
 
 from __future__ import annotations
 
 import contextlib
+from dataclasses import replace
 from typing import Any, Callable
 
+from .. import _messages as messages
 from .._kube.client import Client
 from .._kube.errors import ApiError
 from .._kube.events import NodeEvents
+from .._model.tenure import LockLost
 from .._operation import Context, Params, Result
-from .._providers.auto_scaling import AutoScaling
-from .._settings.settings import parse_settings
-from .claim import Claim
-from .drain import Departure
-from .groups import Capacity
+from .._options import read_settings
+from .._providers.registry import connect_provider
+from .._wire import decode, encode
+from . import claim, drain, groups, lifecycle, newcomers, returning, survey, terminate, wait
+from .cluster import Cluster
 from .journal import Journal
-from .lifecycle import Lifecycle
-from .newcomers import Newcomers
-from .node_writer import Marker
-from .returning import Arrival
-from .survey import Survey
-from .terminate import Retirement
-from .wait import Gate
+from .lock import Lock
+from .node_writer import NodeWriter
+from .record_store import RecordStore
 
-_READS: dict[str, Callable[..., Result]] = {
-    "discover": Survey.discover,
-    "look": Survey.look,
-    "plan": Survey.plan,
-    "phases": Survey.phases,
+_Actions = dict[type[Any], Callable[[Cluster, Any], Any]]
+
+_READS: _Actions = {
+    messages.DiscoverHosts: survey.discover_hosts,
+    messages.Look: survey.look,
+    messages.MakePlan: survey.survey_and_plan,
+    messages.ListPhases: survey.list_phases,
 }
-_WRITES: dict[str, tuple[type[Any], Callable[..., Result]]] = {
-    "acquire": (Lifecycle, Lifecycle.acquire),
-    "keep": (Lifecycle, Lifecycle.keep),
-    "open": (Lifecycle, Lifecycle.open),
-    "mark_waiting": (Lifecycle, Lifecycle.mark_waiting),
-    "rest": (Claim, Claim.rest),
-    "claim": (Claim, Claim.claim),
-    "drain": (Departure, Departure.drain),
-    "give_back": (Arrival, Arrival.give_back),
-    "settle": (Arrival, Arrival.settle),
-    "finish": (Arrival, Arrival.finish),
-    "note_bastion": (Arrival, Arrival.note_bastion),
-    "gate": (Gate, Gate.wait),
-    "note_recovery": (Gate, Gate.note_recovery),
-    "close": (Lifecycle, Lifecycle.close),
-    "abort": (Lifecycle, Lifecycle.abort),
-    "release": (Lifecycle, Lifecycle.release),
+_ON_THE_LOCK: _Actions = {
+    messages.AcquireLock: lifecycle.acquire_lock,
+    messages.KeepLock: lifecycle.keep_lock,
+    messages.ReleaseLock: lifecycle.release_lock,
 }
-_CLOUD_WRITES: dict[str, tuple[type[Any], Callable[..., Result]]] = {
-    "provide": (Capacity, Capacity.provide),
-    "await_newcomers": (Newcomers, Newcomers.wait),
-    "replace": (Retirement, Retirement.replace),
-    "finish_retiring": (Retirement, Retirement.finish),
-    "restore": (Capacity, Capacity.restore),
-    "undo": (Capacity, Capacity.undo),
+_UNDER_THE_LOCK: _Actions = {
+    messages.OpenRoll: lifecycle.open_roll,
+    messages.MarkWaiting: lifecycle.mark_waiting,
+    messages.ClaimNodes: claim.claim_nodes,
+    messages.DrainNodes: drain.drain_nodes,
+    messages.GiveBack: returning.give_back,
+    messages.ConfirmEmpty: drain.confirm_empty,
+    messages.ReturnNodes: returning.return_nodes,
+    messages.LabelNodes: returning.label_nodes,
+    messages.NoteBastion: lifecycle.note_bastion,
+    messages.Rest: claim.rest,
+    messages.AwaitGates: wait.await_gates,
+    messages.NoteRecovery: wait.note_recovery,
+    messages.CloseRoll: lifecycle.close_roll,
+    messages.AbortRoll: lifecycle.abort_roll,
+    messages.PrepareGroups: groups.prepare_groups,
+    messages.AwaitNewNodes: newcomers.await_new_nodes,
+    messages.TerminateNodes: terminate.terminate_nodes,
+    messages.TerminateSpares: terminate.terminate_spares,
+    messages.FinishRetiring: terminate.finish_retiring,
+    messages.RestoreGroup: groups.restore_group,
+    messages.UndoGroup: groups.undo_group,
 }
 
 
-def run_step(params: Params, context: Context[Client]) -> Result:
-    step, request, client = params["step"], params["request"], context.client
-    settings = parse_settings(request["settings"])
-    client.allow(request["patience"])
-    client.is_known_good = request["is_known_good"]
-    cloud = AutoScaling(params["aws"] or {}, context.progress, settings.terms, request["patience"])
-    if step in _READS:
-        survey = Survey(client, settings, cloud)
-        try:
-            return _READS[step](survey, **request["arguments"])
-        except ApiError as error:
-            raise (survey.explain_refusal(error) if error.lacks_permission else error) from None
-    part, method = _WRITES.get(step) or _CLOUD_WRITES[step]
+def perform(params: Params, context: Context[Client]) -> Result:
+    envelope: messages.Envelope = decode(params["envelope"])
+    settings = read_settings(envelope.settings)
+    client = context.client
+    lock = Lock(client, settings.home, envelope.run)
+    records = RecordStore(client, settings.home)
+    client.patience = envelope.patience
+    client.is_known_good = bool(envelope.run)
+    client.before_write = lock.confirm
+    provider = connect_provider(params, context.progress, settings.terms, envelope.patience, lock.confirm)
     with contextlib.closing(NodeEvents(client)) as events:
         journal = Journal(events, settings)
-        marker = Marker(client, settings, request["run"], journal)
-        worker = part(marker, context.progress, cloud) if step in _CLOUD_WRITES else part(marker, context.progress)
-        reply = method(worker, **request["arguments"])
-    return {**reply, "moves": list(map(list, journal.moves)), "event_error": events.error}
+        writer = NodeWriter(client, settings, envelope.run, journal, records)
+        cluster = Cluster(client, settings, context.progress, envelope.run, lock, records, writer, provider)
+        try:
+            answer = messages.Answer(_carry_out(cluster, envelope.request))
+        except LockLost as error:
+            answer = messages.Answer(lost_lock=str(error))
+    return {"answer": encode(replace(answer, moves=journal.moves, event_error=events.error))}
+
+
+def _carry_out(cluster: Cluster, request: messages.Request[Any]) -> Any:
+    kind = type(request)
+    if kind in _ON_THE_LOCK:
+        return _ON_THE_LOCK[kind](cluster, request)
+    if kind in _UNDER_THE_LOCK:
+        cluster.lock.confirm()
+        return _UNDER_THE_LOCK[kind](cluster, request)
+    try:
+        return _READS[kind](cluster, request)
+    except ApiError as error:
+        raise (survey.explain_refusal(cluster, error) if error.lacks_permission else error) from None

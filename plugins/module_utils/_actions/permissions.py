@@ -6,6 +6,8 @@ import functools
 from collections.abc import Collection, Iterator, Sequence
 
 from .._drain.findings import Finding
+from .._gates.checks import Source
+from .._gates.registry import GATES
 from .._kube.client import Client
 from .._kube.resources import (
     ACCESS_REVIEWS,
@@ -20,11 +22,9 @@ from .._kube.resources import (
     NODE_LEASES,
     NODES,
     PODS,
-    REPLICATED,
     VOLUMES,
     Ref,
 )
-from .._settings.checks import Source
 from .._settings.settings import Settings
 
 # A roll that lacks one of these goes on, and says what it has to do without.
@@ -48,7 +48,8 @@ def missing_permissions(
     for ref, verb in _needed_for_pods(settings):
         if not may(verb, ref):
             denied = [each for each in sorted(namespaces) if not may(verb, ref.named("", each, ref.subresource))]
-            lacking.append((ref, [verb] * bool(denied or not namespaces)))
+            if denied or not namespaces:
+                lacking.append((ref, [verb]))
     return [Finding("", "", "permission", _describe(ref, verbs)) for ref, verbs in lacking if verbs]
 
 
@@ -65,12 +66,13 @@ def _may(client: Client, verb: str, ref: Ref) -> bool:
 
 
 def _needed(settings: Settings, checks: Sequence[Source]) -> Iterator[tuple[Ref, str]]:
-    yield NODES, "get list watch patch" + " delete" * settings.terms.resizes
+    yield NODES, "get list watch patch delete" if settings.terms.resizes else "get list watch patch"
     yield PODS, "list watch"
     yield DAEMON_SETS, "get list"
     yield CLAIMS, "get list" if settings.drain.handover else "get"
     yield VOLUMES, "list"
-    yield from ((ref, "get list watch") for ref in REPLICATED.values())
+    for gate in GATES:
+        yield from gate.permissions(settings)
     yield from ((source.ref, source.verbs) for source in checks)
     if not settings.drain.disable_eviction:
         yield BUDGETS, "list watch"
@@ -88,6 +90,8 @@ def _needed_for_pods(settings: Settings) -> Iterator[tuple[Ref, str]]:
 
 
 def _describe(ref: Ref, verbs: Sequence[str]) -> str:
-    resource = ".".join(filter(None, (ref.plural, ref.group))) + f"/{ref.subresource}" * bool(ref.subresource)
+    resource = ".".join(filter(None, (ref.plural, ref.group)))
+    if ref.subresource:
+        resource += f"/{ref.subresource}"
     where, role = (f" in {ref.namespace}", "Role") if ref.namespace else ("", "ClusterRole")
     return f"lacks the permission to {', '.join(verbs)} {resource}{where}. Grant it in a {role}"

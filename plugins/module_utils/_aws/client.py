@@ -1,4 +1,4 @@
-"""The one door to AWS: sessions, paging, retries until a deadline, and errors."""
+"""All calls to AWS: sessions, paging, retries until a deadline, and errors."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from typing import Any
 from .._errors import InputError, MissingPackage, NoderollError, one_line
 from .._progress import Progress
 from .._secrets import MASK
-from .._service import Connected, Door
+from .._service import Connected, Service
 from .._values import parse_bool
 from .connection import ARGUMENT_SPEC, resolve_options
 
@@ -71,15 +71,18 @@ class Client(Connected):
 
     def call(self, action: str, operation: str, **arguments: Any) -> Json:
         """For what is safe to repeat. `operation` is named as in IAM, and `action` in the operator's words."""
-        started, status, waits = time.monotonic(), self.progress.status, pauses()
+        started = time.monotonic()
+        deadline = self.deadline()
+        status = self.progress.status
+        waits = pauses()
         while True:
             try:
                 reply = self.call_once(action, operation, **arguments)
             except AwsError as error:
-                if not error.may_pass or not self.may_retry(started):
+                if not error.may_pass or not self.may_retry(started, deadline):
                     raise
                 self.progress.status = f"Waiting for AWS. {error}"
-                time.sleep(min(next(waits), self.time_left))
+                time.sleep(min(next(waits), deadline.left))
             else:
                 self.progress.status = status
                 return reply
@@ -87,6 +90,9 @@ class Client(Connected):
     def call_once(self, action: str, operation: str, **arguments: Any) -> Json:
         name, _colon, method = operation.partition(":")
         service = self._service(name)
+        is_write = not method.startswith("Describe")
+        if is_write:
+            self.before_write()
         from botocore import exceptions, parsers, xform_name
 
         try:
@@ -102,7 +108,7 @@ class Client(Connected):
             may_pass = is_network and not isinstance(error, exceptions.SSLError)
             raise AwsError(f"Cannot {action}: {one_line(error)}.", may_pass) from None
         self.is_known_good = True
-        self.has_written |= not method.startswith("Describe")
+        self.has_written |= is_write
         return reply
 
     @functools.cached_property
@@ -146,7 +152,7 @@ class Client(Connected):
         return self._services[name]
 
 
-AWS = Door(
+AWS = Service(
     ARGUMENT_SPEC,
     resolve_options,
     Client,

@@ -80,6 +80,7 @@ class Surge:
 
     def retire(self, instance_id: str) -> None:
         """The call has no idempotency token. So it is sent once, and again only if reads show that it did nothing."""
+        deadline = self._client.deadline()
         while self.group.holds(instance_id):
             now = self.group.sizes
             is_live = any(each.id == instance_id for each in self.group.live)
@@ -94,7 +95,7 @@ class Surge:
                 self._client.progress.status = f"Waiting for AWS. {error}"
                 if self._comes_true(lambda: not self.group.holds(instance_id), _DOUBT_SECONDS):
                     self._client.has_written = True
-                elif not error.may_pass or not self._client.time_left:
+                elif not error.may_pass or deadline.has_passed:
                     raise
             else:
                 self.wait(lambda: not self.group.holds(instance_id), f"{instance_id} to be terminating")
@@ -153,14 +154,15 @@ class Surge:
         return words
 
     def wait(self, condition: Callable[[], bool], what: str, why_not: Callable[[], str] = str) -> None:
+        deadline = self._client.deadline()
         self.look()
         waits = pauses()
         while not condition():
             cause = f" {words}." if (words := why_not()) else ""
-            if not self._client.time_left:
+            if deadline.has_passed:
                 raise NoderollError(f"Group {self._name} ran out of time, waiting for {what}.{cause}")
             self._client.progress.status = f"Group {self._name}: waiting for {what}.{cause}"
-            time.sleep(min(next(waits), self._client.time_left))
+            time.sleep(min(next(waits), deadline.left))
             self.look()
         self._client.progress.status = ""
 

@@ -9,6 +9,7 @@ from typing import Any
 from .._errors import InputError, NoderollError, counted, listing, reading
 from .._model.groups import Terms
 from .._operation import Context, Params, Result
+from .._service import Deadline
 from .._values import parse_size, parse_timeout
 from . import rules
 from .api import groups_of
@@ -23,7 +24,12 @@ _OWN_OPTIONS = {"surge": "present", "instance_ids": "retired"}
 def change_group(params: Params, context: Context[Client]) -> Result:
     _check(params)
     with reading("timeout"):
-        context.client.allow(parse_timeout(params["timeout"]))
+        deadline = Deadline(parse_timeout(params["timeout"]))
+    with context.client.within(deadline):
+        return _change(params, context)
+
+
+def _change(params: Params, context: Context[Client]) -> Result:
     terms = Terms(exceeds_max_size=params["exceed_max_size"], allows_managed=params["allow_managed_groups"])
     surge = Surge(context.client, params["name"], terms)
     before, originals, warnings = surge.group, original_instances(surge.group), list[str]()

@@ -13,6 +13,7 @@ from .._kube.client import Client
 from .._kube.watch import Inbox
 from .._model.objects import Node, Pod
 from .._progress import Progress
+from .._service import Deadline
 from .assessor import Assessor
 from .evictor import Evictor
 from .findings import Finding, progress_line
@@ -21,7 +22,7 @@ from .ledger import Ledger
 from .options import DrainOptions
 from .outcome import NodeOutcome, Outcome
 from .replies import Reply
-from .snapshot import Peers
+from .snapshot import NO_PEERS, Peers
 from .step import Step, refusals
 from .verdicts import Action, judge
 from .view import View
@@ -44,14 +45,16 @@ class Drain:
         progress: Progress,
         names: Sequence[str],
         options: DrainOptions,
-        peers: Peers | None = None,
+        peers: Peers = NO_PEERS,
     ) -> None:
-        client.allow(options.timeout)
+        self._deadline = Deadline(options.timeout)
         self.outcome = Outcome({name: NodeOutcome() for name in names}, options.timeout)
         self._client, self._progress, self._options, self._peers = client, progress, options, peers
         self._inbox = Inbox()
-        self._view = View(client, self._inbox, names, options, peers)
+        with client.within(self._deadline):
+            self._view = View(client, self._inbox, names, options, peers)
         self._active = list(names)
+        self._versions_before_cordon = {node.name: node.version for node in map(self.node, names) if node}
         self._ledger = Ledger(self._view.snapshot(names).pods)
         self._assessor = Assessor(self._view, self._ledger, options)
         self._evictor = Evictor(client, self._inbox, self._ledger, options)
@@ -88,13 +91,14 @@ class Drain:
         """
         started = list(self._active)
         try:
-            with contextlib.closing(self._evictor):
-                if wait:
-                    self._until_drained(yields)
-                else:
-                    self._one_pass()
-            if not self.outcome.total(self._active).drained:
-                self._conclude(last_look=True)
+            with self._client.within(self._deadline):
+                with contextlib.closing(self._evictor):
+                    if wait:
+                        self._until_drained(yields)
+                    else:
+                        self._one_pass()
+                if not self.outcome.total(self._active).drained:
+                    self._conclude(last_look=True)
         except NoderollError as error:
             self.outcome.error = str(error)
         finally:
@@ -123,20 +127,15 @@ class Drain:
             node.drained = not node.blockers and not node.evicted
 
     def _until_drained(self, yields: bool) -> None:
-        evicted, started_at = 0, (moved_at := time.monotonic())
+        evicted = 0
+        started_at = moved_at = time.monotonic()
         while True:
             looked_at = time.monotonic()
             blockers = self._advance(explain=looked_at > moved_at + _STALLED_SECONDS)
-            if (not blockers and self._conclude(last_look=False)) or not self._client.time_left:
+            if (not blockers and self._conclude(last_look=False)) or self._deadline.has_passed:
                 return
-            stuck = {each.node for each in blockers if each.needs_a_node}
-            if (
-                yields
-                and (self._peers or len(self._active) > 1)
-                and blockers
-                and stuck == {each.node for each in blockers}
-            ):
-                self.outcome.deadlocked = sorted(stuck)
+            if yields and (stuck := self._deadlocked(blockers)):
+                self.outcome.deadlocked = stuck
                 return
             if evicted != len(self._ledger.evicted):
                 evicted, moved_at = len(self._ledger.evicted), time.monotonic()
@@ -145,8 +144,14 @@ class Drain:
             if not self._ledger.is_awaiting_replies or looked_at > started_at + _TICK_SECONDS:
                 self._view.follow(self._active)
             time.sleep(min(max(_GATHER_SECONDS, time.monotonic() - looked_at), _TICK_SECONDS))
-            self._inbox.process(min(_TICK_SECONDS, self._client.time_left))
+            self._inbox.process(min(_TICK_SECONDS, self._deadline.left))
             self._charge_budgets(blockers, time.monotonic() - looked_at)
+
+    def _deadlocked(self, blockers: Sequence[Finding]) -> list[str]:
+        """The nodes, if each waits for a pod that the return of another could make room for."""
+        stuck = {each.node for each in blockers if each.needs_a_node}
+        has_company = self._peers.will_return or len(self._active) > 1
+        return sorted(stuck) if has_company and stuck == {each.node for each in blockers} else []
 
     def _charge_budgets(self, blockers: Sequence[Finding], seconds: float) -> None:
         waits = self.outcome.budget_waits
@@ -155,14 +160,16 @@ class Drain:
 
     def _one_pass(self) -> None:
         self._advance(retry=False)
-        while (self._ledger.is_awaiting_replies or self._assessor.awaits_scheduler) and self._client.time_left:
+        while (self._ledger.is_awaiting_replies or self._assessor.awaits_scheduler) and self._deadline.left:
             if self._assessor.awaits_scheduler:  # The next pass would only begin that short wait again.
                 self._view.follow(self._active)
             self._inbox.process(_TICK_SECONDS)
             self._advance(retry=False)
 
     def _advance(self, explain: bool = False, retry: bool = True) -> list[Finding]:
+        uncordoned = self._find_uncordoned()
         snapshot, step = self._assessor.assess(self._active, explain, time.time())
+        step.blockers += map(_uncordoned, uncordoned)
         blockers = self._record(step)
         for pod in step.evict:
             if pod.node in self._active and (retry or pod.uid not in self._ledger.attempts):
@@ -174,13 +181,19 @@ class Drain:
                 hand_over(self._client, pod, family.workload)
         return blockers
 
+    def _find_uncordoned(self) -> list[str]:
+        """The watch may not have come to the caller's cordon yet, so a new list decides."""
+        nodes = filter(None, map(self.node, self._active))
+        changed = (node for node in nodes if node.version != self._versions_before_cordon.get(node.name))
+        suspects = [node.name for node in changed if not node.cordoned]
+        self._view.refresh(suspects)
+        return [node.name for node in map(self.node, suspects) if node and not node.cordoned]
+
     def _conclude(self, last_look: bool) -> bool:
         """Judge by a new list. No node counts as drained but here, and none before the others are decided."""
         self._view.refresh(self._active, explanations=last_look)
         snapshot, step = self._assessor.assess(self._active, last_look, time.time())
-        for node in snapshot.nodes:
-            if not node.cordoned:
-                step.blockers.append(Finding(node.name, "", "uncordoned", "was uncordoned by someone else", final=True))
+        step.blockers += (_uncordoned(node.name) for node in snapshot.nodes if not node.cordoned)
         if self._record(step) and not last_look:
             return False
         for name in self._active:
@@ -209,10 +222,15 @@ class Drain:
 
     def _undo_handovers(self, names: Sequence[str]) -> None:
         """Leave no second copy of a pod behind."""
-        self._client.allow(_TIDY_SECONDS)
         try:
             for name in names:
                 if any(is_handed_over(pod) or pod.uid in self._ledger.handed_over for pod in self._view.pods(name)):
-                    take_back(self._client, name)
+                    with self._client.within(Deadline(_TIDY_SECONDS)):
+                        take_back(self._client, name)
         except NoderollError as error:
             self.outcome.warnings.append(f"A handover could not be undone; state=uncordon will undo it. {error}")
+
+
+def _uncordoned(name: str) -> Finding:
+    message = "was uncordoned by someone else, so its evictions have stopped. The API server's audit log says who"
+    return Finding(name, "", "uncordoned", message, final=True)

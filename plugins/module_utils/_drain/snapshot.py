@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Collection, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from typing import Callable
 
@@ -21,8 +21,12 @@ class Family:
 class Peers:
     """Other nodes are out beside a drain's own. The drains that began before it have the first turn."""
 
-    ahead: Sequence[str]
-    is_out: Callable[[Node], bool]
+    ahead: Collection[str] = ()
+    is_still_ahead: Callable[[Node], bool] = bool
+    will_return: bool = False  # Whether the caller can wait for them to make room.
+
+
+NO_PEERS = Peers()
 
 
 @dataclass(frozen=True)

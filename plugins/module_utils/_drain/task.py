@@ -23,9 +23,9 @@ def drain_nodes(params: Params, context: Context[Client]) -> Result:
         names = parse_node_names(params["name"])
         if not names:
             raise InputError("it is empty. Give at least one Node.")
+    context.client.patience = options.timeout
     if params["state"] == "drain":
         return _drain(names, options, params["wait"], context)
-    context.client.allow(options.timeout)
     cordon = params["state"] == "cordon"
     switched = _switch(read_nodes(context.client, names), cordon, context)
     if not cordon and not context.check_mode:

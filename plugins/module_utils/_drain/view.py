@@ -20,11 +20,9 @@ _EXPLANATION_SECONDS = 10
 
 
 class View:
-    def __init__(
-        self, client: Client, inbox: Inbox, names: Sequence[str], options: DrainOptions, peers: Peers | None
-    ) -> None:
+    def __init__(self, client: Client, inbox: Inbox, names: Sequence[str], options: DrainOptions, peers: Peers) -> None:
         self._client, self._names, self._peers = client, frozenset(names), peers
-        ahead = peers.ahead if peers and options.keep_one else ()
+        ahead = peers.ahead if options.keep_one else ()
         self._ahead = set(mirror_by_name(client, inbox, NODES, ahead, Node.from_api).values())
         self._own = NodesAndPods(client, inbox, names)
         self._budgets = None if options.disable_eviction else Mirror(client, inbox, BUDGETS, Budget.from_api)
@@ -66,8 +64,8 @@ class View:
         for namespace, name in daemon_sets - self._daemon_sets.keys():
             self._daemon_sets[namespace, name] = bool(self._client.get(DAEMON_SETS.named(name, namespace)))
         missing = {each for each in daemon_sets if not self._daemon_sets[each]}
-        ahead = {node.name for mirror in self._ahead for node in mirror if self._peers and self._peers.is_out(node)}
-        return Snapshot(nodes, pods, budgets, missing, bool(self._peers), ahead)
+        ahead = {node.name for mirror in self._ahead for node in mirror if self._peers.is_still_ahead(node)}
+        return Snapshot(nodes, pods, budgets, missing, self._peers.will_return, ahead)
 
     def attachments(self, name: str) -> list[Attachment]:
         return [attachment for attachment in self._attachments or () if attachment.node == name]

@@ -1,4 +1,4 @@
-"""The one door to Kubernetes: verbs, paging, and retries until a deadline."""
+"""All calls to Kubernetes: verbs, paging, and retries until a deadline."""
 
 from __future__ import annotations
 
@@ -10,12 +10,13 @@ from typing import Any, Callable
 from .._progress import Progress
 from .._service import Connected
 from .errors import ApiError, LoginFailed, Unreachable
-from .resources import Ref
+from .resources import EVENTS, LEASES, Ref
 from .transport import READ_SECONDS, Transport
 
 Json = dict[str, Any]
 
 _PAGE_SIZE = 500
+_UNGUARDED = (LEASES.plural, EVENTS.plural)  # One is how the guard works, and the other changes nothing.
 _FEWEST_EDIT_TRIES = 5
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.1, 2
 # The server ends each watch before the read would time out, so a silent connection shows as an error.
@@ -52,8 +53,11 @@ class Client(Connected):
         A copy that the caller has just `seen` saves the first read.
         """
         tries = 0
+        deadline = self.deadline()
         while item := seen or self.get(ref):
-            patch, tries, seen = change(item), tries + 1, None
+            patch = change(item)
+            tries += 1
+            seen = None
             metadata = {**patch.get("metadata", {}), "resourceVersion": item["metadata"]["resourceVersion"]}
             send = functools.partial(
                 self.write_once, f"change {ref}", "PATCH", ref, {**patch, "metadata": metadata}, manager
@@ -62,7 +66,7 @@ class Client(Connected):
                 if not patch or self._unless_gone(send):
                     return True
             except ApiError as error:
-                if error.status != 409 or (tries >= _FEWEST_EDIT_TRIES and not self.time_left):
+                if error.status != 409 or (tries >= _FEWEST_EDIT_TRIES and deadline.has_passed):
                     raise
         return False
 
@@ -108,6 +112,8 @@ class Client(Connected):
 
     def write_once(self, action: str, method: str, ref: Ref, body: Json, manager: str = "") -> Json:
         """For a write that is not safe to repeat without a fresh look."""
+        if ref.plural not in _UNGUARDED:
+            self.before_write()
         reply = self._transport.request(action, method, ref.url(fieldManager=manager), body)
         self.has_written = True
         return reply
@@ -146,16 +152,19 @@ class Client(Connected):
         return isinstance(error, Unreachable) or error.is_transient
 
     def _persist(self, request: Callable[[], Json]) -> Json:
-        started, pause, status = time.monotonic(), _FIRST_PAUSE_SECONDS, self._progress.status
+        started = time.monotonic()
+        deadline = self.deadline()
+        pause = _FIRST_PAUSE_SECONDS
+        status = self._progress.status
         while True:
             try:
                 reply = request()
             except (ApiError, Unreachable) as error:
                 self.is_known_good |= isinstance(error, ApiError) and error.is_from_kubernetes
-                if not (self._may_pass(error) and self.may_retry(started)):
+                if not (self._may_pass(error) and self.may_retry(started, deadline)):
                     raise
                 self._progress.status = f"Waiting for the API server. {error}"
-                time.sleep(min(max(pause, getattr(error, "retry_after", 0)), self.time_left))
+                time.sleep(min(max(pause, getattr(error, "retry_after", 0)), deadline.left))
                 pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
             else:
                 self.is_known_good = True

@@ -5,13 +5,13 @@ Each move is one patch, so a kill at any moment leaves a Node whose annotation t
 
 from __future__ import annotations
 
-import enum
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from .objects import Json, Node
 from .outcomes import Outcome
-from .stored import dump_stored, load_stored
+from .phases import CORDONED, Phase
+from .stored import Added, dump_stored, load_stored
 
 MARK = "noderoll/state"
 FIELD_MANAGER = "noderoll-roll"
@@ -20,31 +20,14 @@ WAITING_TAINT = {"key": "noderoll/waiting", "effect": "PreferNoSchedule"}
 # count. With fewer than four, the emptiness of a drained node could outweigh them beside a busy node that waits.
 OUT_TAINTS = tuple({"key": f"noderoll/out-{number}", "effect": "PreferNoSchedule"} for number in range(1, 5))
 _TAINT_KEYS = {taint["key"] for taint in (WAITING_TAINT, *OUT_TAINTS)}
+EXCLUDED_FROM_LOAD_BALANCERS = "node.kubernetes.io/exclude-from-external-load-balancers"
 # Each is set to "true" while the node is out. One that has joined gets only the annotations.
 SHIELDS = {
-    "labels": ("node.kubernetes.io/exclude-from-external-load-balancers",),
+    "labels": (EXCLUDED_FROM_LOAD_BALANCERS,),
     "annotations": ("cluster-autoscaler.kubernetes.io/scale-down-disabled", "karpenter.sh/do-not-disrupt"),
 }
 
 
-class Phase(str, enum.Enum):
-    WAITING = "waiting"
-    LEAVING = "leaving"  # Until its hook has run and load balancers have let go.
-    DRAINING = "draining"
-    REMEDIATING = "remediating"
-    RETURNING = "returning"  # In service again, until its hook has run.
-    HELD = "held"
-    RETIRING = "retiring"  # Its remediation has succeeded, and its machine is to be ended.
-    JOINED = "joined"  # In service. Its machine was launched for the roll.
-    SPARE = "spare"  # The same, being drained to be given back.
-
-
-IN_FLIGHT = (Phase.LEAVING, Phase.DRAINING, Phase.REMEDIATING, Phase.RETURNING)
-# Nobody knows what state the machine is in. Only a remediation that succeeds, or the operator, puts it back.
-UNSAFE = (Phase.REMEDIATING, Phase.HELD, Phase.RETIRING)
-DOOMED = (Phase.RETIRING, Phase.SPARE)
-NEWCOMERS = (Phase.JOINED, Phase.SPARE)
-_CORDONED = (Phase.DRAINING, Phase.SPARE, *UNSAFE)
 _SHAPE = {
     "phase": set(Phase),
     "roll_id": str,
@@ -53,6 +36,7 @@ _SHAPE = {
     "cordon": bool,
     "earlier": {str: {str, None}},
     "outcome": {"", *Outcome},
+    "claim": Added(int, 0),
 }
 
 
@@ -63,6 +47,11 @@ class Mark:
     lock: str
     run: str  # The run that may move it on.
     outcome: str = ""  # Of a node that is returning or held.
+    claim: int = 0  # Which of its run's claims took the node out.
+
+    @property
+    def claim_id(self) -> str:
+        return f"{self.run}/{self.claim}"
 
 
 def mark_of(node: Node) -> Mark | None:
@@ -70,9 +59,11 @@ def mark_of(node: Node) -> Mark | None:
     stored = _read(node)
     if not stored:
         return None
-    mark = Mark(Phase(stored["phase"]), stored["roll_id"], stored["lock"], stored["run"], stored["outcome"])
+    mark = Mark(
+        Phase(stored["phase"]), stored["roll_id"], stored["lock"], stored["run"], stored["outcome"], stored["claim"]
+    )
     still_cordoned = has_our_cordon(node) if stored["cordon"] else node.cordoned
-    return mark if still_cordoned or mark.phase not in _CORDONED else None
+    return mark if still_cordoned or mark.phase not in CORDONED else None
 
 
 def phase_of(node: Node) -> Phase | None:
@@ -91,6 +82,13 @@ def is_marked(node: Node, lock: str) -> bool:
 def has_our_cordon(node: Node) -> bool:
     # After an uncordon by hand, the annotation must not claim the next person's cordon.
     return node.cordoned and node.cordoned_by in ("", FIELD_MANAGER) and _read(node).get("cordon", False)
+
+
+def has_a_later_cordon(node: Node) -> bool:
+    """Whether someone has lifted our cordon on a node at work, and set their own."""
+    stored = _read(node)
+    is_at_work = stored.get("phase") in CORDONED and stored["phase"] != Phase.HELD
+    return is_at_work and stored["cordon"] and node.cordoned and not has_our_cordon(node)
 
 
 def _read(node: Node) -> Json:
@@ -121,9 +119,9 @@ def unmarked(node: Node) -> Node:
 def marked(node: Node, mark: Mark, waiting_nodes: str) -> Node:
     node = unmarked(node)
     waits = mark.phase in (Phase.WAITING, Phase.LEAVING)
-    cordon = (mark.phase in _CORDONED or (waits and waiting_nodes == "cordon")) and not node.cordoned
+    cordon = (mark.phase in CORDONED or (waits and waiting_nodes == "cordon")) and not node.cordoned
     taints = node.taints
-    if mark.phase in _CORDONED:
+    if mark.phase in CORDONED:
         taints += OUT_TAINTS
     elif waits and waiting_nodes == "taint":
         taints += (WAITING_TAINT,)

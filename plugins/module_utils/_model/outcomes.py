@@ -41,10 +41,6 @@ class Verdict:
     retired: bool = False
 
     @classmethod
-    def from_json(cls, fields: Mapping[str, Any]) -> Verdict:
-        return cls(Outcome(fields["outcome"]), fields["reason"], fields["retired"])
-
-    @classmethod
     def of(cls, choice: str, reason: str) -> Verdict:
         if choice == RETIRED:
             return cls(Outcome.SUCCESS, "It was retired by its remediation.", retired=True)
@@ -69,8 +65,8 @@ def judge_tasks(chosen: str, error: str, on_failure: Outcome) -> Verdict:
     """`chosen` is the fact that the tasks may have set, and `error` is why they did not run to their end."""
     try:
         choice = parse_choice(chosen or Outcome.SUCCESS.value, CHOICES)
-    except InputError as complaint:
-        return Verdict(on_failure, f"Its tasks chose an unknown outcome: {complaint}")
+    except InputError as cause:
+        return Verdict(on_failure, f"Its tasks chose an unknown outcome: {cause}")
     if choice in FAILURES:
         return Verdict.of(choice, f"Its tasks chose {choice}. {error}".strip())
     return Verdict(on_failure, error) if error else Verdict.of(choice, "")

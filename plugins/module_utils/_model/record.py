@@ -1,21 +1,18 @@
-"""The ConfigMap that says which roll is under way, so that the next run can continue it."""
+"""The record, which says which roll is under way, so that the next run can continue it."""
 
 from __future__ import annotations
 
 import enum
 import re
-from dataclasses import asdict, dataclass, field
-from typing import Callable
+from dataclasses import asdict, dataclass, field, replace
 
-from .._errors import InputError, NoderollError
-from .._kube.client import Client
-from .._kube.resources import CONFIG_MAPS
-from .._settings.settings import Home, parse_settings
+from .._errors import NoderollError
+from .health import Displaced
 from .objects import Json
-from .stored import dump_stored, load_stored
+from .stored import Added, dump_stored, load_stored
+from .tenure import Home
 
 PAUSE = "noderoll/pause"
-_KEY = "record"
 
 
 class Status(str, enum.Enum):
@@ -48,9 +45,12 @@ class Record:
     groups: list[str] = field(default_factory=list)  # Those in the cloud that may have a change of ours.
     approved: list[str] = field(default_factory=list)  # Groups whose new nodes the roll has paused for.
     baseline: Json = field(default_factory=dict)  # What was broken before the roll.
-    # Until the gate after their batch has passed: the workloads that lost a pod, and each node's earlier ailments.
-    debts: list[Json] = field(default_factory=list)
+    # Until the gate after their batch has passed: the workloads that lost a pod, and each node's earlier problems.
+    displaced: list[Displaced] = field(default_factory=list)  # Stored as `debts`.
     unchecked: dict[str, list[str]] = field(default_factory=dict)
+    drained_machines: dict[str, str] = field(default_factory=dict)  # The provider ID of each of those that was drained.
+    left_cordoned: list[str] = field(default_factory=list)  # Someone set a cordon of their own in place of ours.
+    vanished: list[str] = field(default_factory=list)  # They ended without success, and with no Node left to label.
 
     @property
     def settings(self) -> Json:
@@ -65,7 +65,8 @@ class Record:
 
 _NAMES = [str]
 _SHAPE = {
-    **{name: type(value) for name, value in vars(Record("", {}, {})).items()},
+    **dict.fromkeys(("roll_id", "limit", "play_hosts", "reason", "run", "started"), str),
+    **dict.fromkeys(("newest_node", "total", "done"), int),
     **dict.fromkeys(("troubled", "bastions", "approved"), _NAMES),
     "work": {"remediation": str, "exec": str},
     "selection": dict.fromkeys(
@@ -80,51 +81,40 @@ _SHAPE = {
     },
     "debts": [{"lineage": (str, str, str, str), "available": int, "min_ready_seconds": int, "nodes": _NAMES}],
     "unchecked": {str: _NAMES},
+    "drained_machines": Added({str: str}, {}),
+    "left_cordoned": Added(_NAMES, []),
+    "vanished": Added(_NAMES, []),
 }
+_MOST_BYTES = 1_000_000  # A ConfigMap takes 1 MiB.
+_LONGEST_REASON = 10_000
 
 
-class RecordStore:
-    def __init__(self, client: Client, home: Home) -> None:
-        self._client, self._home = client, home
-        self._ref = CONFIG_MAPS.named(home.name, home.namespace)
+def load_record(text: str, where: str, way_out: str) -> Record:
+    stored = load_stored(text, _SHAPE, where, way_out)
+    fields = {name: stored[name] for name in _SHAPE}
+    return Record(displaced=list(map(Displaced.from_json, fields.pop("debts"))), **fields)
 
-    def read(self) -> tuple[Record | None, bool]:
-        """Return the record, and whether the operator has asked for a pause."""
-        item = self._client.get(self._ref) or {}
-        return self._parse(item), item.get("metadata", {}).get("annotations", {}).get(PAUSE, "false").lower() != "false"
 
-    def require(self) -> Record:
-        if not (record := self.read()[0]):
-            raise NoderollError(f"The {self._ref} has been removed. To continue its roll, run again with the roll_id.")
-        return record
+def dump_record(record: Record) -> str:
+    """Where it would be too large, it excuses fewer of the problems from before the roll. That errs towards a stop."""
+    fields = asdict(replace(record, reason=record.reason[:_LONGEST_REASON]))
+    fields["debts"] = fields.pop("displaced")
+    excuses = [fields["baseline"].get(key, []) for key in ("pods", "daemons", "nodes")]
+    excuses += fields["unchecked"].values()
+    while len(text := dump_stored(**fields)) > _MOST_BYTES:
+        if not (longest := max(map(len, excuses))):
+            raise NoderollError("The roll's record would not fit in a ConfigMap. Roll fewer nodes at a time.")
+        for each in excuses:
+            _keep_first(each, longest // 2)
+    return text
 
-    def edit(self, change: Callable[[Record | None], Record | None]) -> Record | None:
-        """Store and return what `change` makes of the record. None leaves it as it is."""
-        after = None
 
-        def patch_for(item: Json) -> Json:
-            nonlocal after
-            before = self._parse(item)
-            after = change(before)
-            return {"data": {_KEY: dump_stored(**asdict(after))}} if after and after != before else {}
-
-        self._client.create_or_edit(self._ref, patch_for)
-        return after
-
-    def _parse(self, item: Json) -> Record | None:
-        if _KEY not in item.get("data", {}):
-            return None
-        way_out = (
-            f"Remove it: kubectl -n {self._home.namespace} delete configmap {self._home.name}. "
-            "To continue its roll, then give the roll_id."
-        )
-        stored = load_stored(item["data"][_KEY], _SHAPE, f"The {self._ref}", way_out)
-        record = Record(**{name: stored[name] for name in _SHAPE})
-        try:
-            parse_settings(record.settings)
-        except InputError as error:
-            raise NoderollError(f"The {self._ref} cannot be read. {error} {way_out}") from None
-        return record
+def _keep_first(items: list[str] | dict[str, int], count: int) -> None:
+    while len(items) > count:
+        if isinstance(items, dict):
+            items.popitem()
+        else:
+            items.pop()
 
 
 def pause_command(home: Home, lift: bool = False) -> str:

@@ -6,9 +6,10 @@ from collections.abc import Sequence, Set
 from dataclasses import dataclass
 
 from .._errors import listing
-from .._model.health import control_plane_complaints
-from .._model.marks import Phase, is_marked, is_out, phase_of
+from .._model.health import control_plane_problems
+from .._model.marks import is_marked, is_out, phase_of
 from .._model.objects import Json, Node
+from .._model.phases import Phase
 from .._model.record import pause_command
 from .._settings.settings import Settings
 from .roster import is_unavailable, takes_ordinary_pods, why_unavailable
@@ -19,6 +20,7 @@ class Limits:
     batch: int
     in_flight: Sequence[str] = ()  # The other nodes that count against the batch.
     unavailable: int = 0  # The cap, if there is one.
+    left_cordoned: Sequence[str] = ()  # These count against the batch too.
 
 
 @dataclass(frozen=True)
@@ -50,17 +52,14 @@ def admit(
         if len(nodes) < len(fresh):
             fresh, obstacle, may_clear = list(nodes), why, passes
 
-    room = max(0, limits.batch - len(limits.in_flight) - len(out))
-    taken_up = (
-        f"The batch of {limits.batch} is taken up by {listing(limits.in_flight)}, which an earlier run left in flight."
-    )
-    keep(fresh[:room], f"{taken_up} Take those nodes into the run, or release them.", False)
+    room = max(0, limits.batch - len({*limits.in_flight, *limits.left_cordoned, *out}))
+    keep(fresh[:room], _describe_full_batch(limits), False)
 
     # A cordon does not take a node out of etcd's quorum, so one that is out but Ready must wait like any other.
     voters = {node.name for node in candidates if node.is_control_plane and (node.ready or node in fresh)}
-    if voters and (complaints := _missing_peers(voters, cluster, baseline, settings)):
+    if voters and (problems := _missing_peers(voters, cluster, baseline, settings)):
         out, fresh = [name for name in out if name not in voters], [node for node in fresh if node.name not in voters]
-        obstacle, may_clear = f"No other may go while {listing(complaints)}.", True
+        obstacle, may_clear = f"No other may go while {listing(problems)}.", True
 
     if limits.unavailable:
         away = [node.name for node in cluster if is_unavailable(node)]
@@ -79,10 +78,23 @@ def admit(
     return Admission([*out, *(node.name for node in fresh)], obstacle, may_clear)
 
 
+def _describe_full_batch(limits: Limits) -> str:
+    if limits.left_cordoned:
+        return (
+            f"The batch of {limits.batch} is taken up by {listing(limits.left_cordoned)}, which the roll took out and "
+            "something else then cordoned. The roll lifts only its own cordon. Take `kubectl cordon` out of the "
+            f"remediation, and run: kubectl uncordon {' '.join(limits.left_cordoned)}"
+        )
+    return (
+        f"The batch of {limits.batch} is taken up by {listing(limits.in_flight)}, which an earlier run left in flight. "
+        "Take those nodes into the run, or release them."
+    )
+
+
 def _missing_peers(going: Set[str], cluster: Sequence[Node], baseline: Json, settings: Settings) -> list[str]:
     peers = (node for node in cluster if node.is_control_plane and node.name not in going)
     away = {node.name: why for node in peers if (why := _why_away(node, settings))}
-    return control_plane_complaints(cluster, away, baseline)
+    return control_plane_problems(cluster, away, baseline)
 
 
 def _why_away(node: Node, settings: Settings) -> str:

@@ -9,12 +9,13 @@ from dataclasses import dataclass, replace
 from typing import Callable
 
 from .._drain.budgets import needs_room
-from .._model.marks import IN_FLIGHT, is_out, phase_of
+from .._model.marks import is_out, phase_of
 from .._model.objects import Node, Pod
+from .._model.phases import IN_FLIGHT
 from .._settings.settings import Settings
 from .._values import Size
 from .fit import Fit
-from .node_groups import Estate, covers
+from .node_groups import NodeGroups, covers
 from .snapshot import Snapshot
 from .spread import spread
 
@@ -43,13 +44,13 @@ def pool_of(node: Node, settings: Settings) -> str:
     return node.labels.get(settings.pool_label, "")
 
 
-def group_of(node: Node, estate: Estate, settings: Settings) -> str:
+def group_of(node: Node, node_groups: NodeGroups, settings: Settings) -> str:
     """Groups take turns only where they are resized."""
-    return estate.group_of(node.name) if settings.terms.resizes else ""
+    return node_groups.group_of(node.name) if settings.terms.resizes else ""
 
 
 def put_in_order(
-    nodes: Sequence[Node], troubled: Set[str], late: Set[str], estate: Estate, settings: Settings
+    nodes: Sequence[Node], troubled: Set[str], late: Set[str], node_groups: NodeGroups, settings: Settings
 ) -> list[Node]:
     """Those that are `late` go last in their pool, group or zone, and that goes after those that have none."""
     by_age = sorted(nodes, key=lambda node: node.created if settings.pacing.oldest_first else 0)
@@ -60,12 +61,12 @@ def put_in_order(
         return {value: place for place, value in enumerate(dict.fromkeys([*named, *others]))}
 
     pools = places(lambda node: pool_of(node, settings), named=settings.pools)
-    groups = places(lambda node: group_of(node, estate, settings))
+    groups = places(lambda node: group_of(node, node_groups, settings))
     zones = places(lambda node: node.zone)
 
     def rank(node: Node) -> tuple[int, ...]:
         urgency = phase_of(node) not in IN_FLIGHT, not is_out(node), node.name not in troubled
-        group = groups[group_of(node, estate, settings)]
+        group = groups[group_of(node, node_groups, settings)]
         if node.is_control_plane:
             return *urgency, 0, group
         return *urgency, 1, pools[pool_of(node, settings)], group, zones[node.zone] if settings.one_zone else 0
@@ -78,7 +79,7 @@ class Cutter:
         self, snapshot: Snapshot, fit: Fit, moving: Mapping[str, Sequence[Pod]], settings: Settings, room: int | None
     ) -> None:
         """`room` is what max_unavailable leaves for this roll."""
-        self._settings, self._room, self._estate = settings, room, snapshot.estate
+        self._settings, self._room, self._groups = settings, room, snapshot.node_groups
         self._fit = fit
         self._rooms = {budget.full_name: max(1, budget.allowed) for budget in snapshot.budgets}
         self._demands = {
@@ -95,7 +96,7 @@ class Cutter:
 
         def kin(node: Node) -> tuple[bool, str, str, str]:
             zone = node.zone if settings.one_zone else ""
-            return node.is_control_plane, pool_of(node, settings), group_of(node, self._estate, settings), zone
+            return node.is_control_plane, pool_of(node, settings), group_of(node, self._groups, settings), zone
 
         for stretch, ((is_control_plane, pool, *_rest), kindred) in enumerate(itertools.groupby(nodes, kin), 1):
             names = [node.name for node in kindred]
@@ -119,7 +120,7 @@ class Cutter:
         return batches
 
     def _fill(self, names: list[str], limits: Sequence[int], shrinks: bool = True) -> Iterator[Batch]:
-        everything, surge = len(names), self._estate.surge_of(names[0])
+        everything, surge = len(names), self._groups.surge_of(names[0])
         for limit in limits:
             if not names:
                 return
@@ -129,7 +130,9 @@ class Cutter:
             has_room = is_all_at_once or covers(surge, capped, self._settings)
             size = self._most_that_fit(capped) if shrinks and not has_room else len(capped)
             is_capped = len(capped) < len(names[:limit])
-            why = "so that its pods can be scheduled" if size < len(capped) else "by max_unavailable" * is_capped
+            why = "by max_unavailable" if is_capped else ""
+            if size < len(capped):
+                why = "so that its pods can be scheduled"
             if surge and surge < size and self._settings.terms.replaces:
                 size, why = surge, "to the surge"
             yield Batch(names[:size], limit, why)

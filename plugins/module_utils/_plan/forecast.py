@@ -72,7 +72,9 @@ def judge_returns(found: Forecast, fit: Fit, snapshot: Snapshot, settings: Setti
         way_out = f"To leave it running, {_rule_advice(pod, 'skip', snapshot)}"
         if pod.pinned and lineage.is_custom:  # An operator that chooses the node may heed the cordon.
             continue
-        has_stand_in = covers(snapshot.estate.surge_of(pod.node), [pod.node], settings) and fit.suits_a_stand_in(pod)
+        has_stand_in = covers(snapshot.node_groups.surge_of(pod.node), [pod.node], settings) and fit.suits_a_stand_in(
+            pod
+        )
         if pod.pinned or not (has_stand_in or fit.has_another_node(pod)):
             message = f"ignores the cordon and can go to no other node, so it would come back for ever. {way_out}"
             found.blockers.append(Finding.on(pod, RETURNING, message, workload=pod.workload_name))

@@ -10,16 +10,17 @@ from functools import cached_property
 from .._drain.findings import Finding
 from .._errors import InputError, counted, listing
 from .._kube.resources import NODE_LEASES
-from .._model.health import ailments, take_baseline
-from .._model.marks import DOOMED, UNSAFE, is_marked, is_out, phase_of
+from .._model.health import problems_by_key, take_baseline
+from .._model.marks import is_marked, is_out, phase_of
 from .._model.objects import Json, Node
+from .._model.phases import DOOMED, UNSAFE
 from .._model.record import Record
 from .._settings.declared import PREFIX
 from .._settings.settings import Settings
 from .batching import Batch, Cutter, put_in_order
 from .fit import Fit
 from .forecast import RETURNING, Forecast, forecast, judge_returns
-from .node_groups import Estate, GroupPlan, covers
+from .node_groups import GroupPlan, NodeGroups, covers
 from .roster import Roster, Sight, is_unavailable, takes_ordinary_pods
 from .snapshot import Snapshot
 
@@ -42,13 +43,14 @@ class Plan:
     passed_over: dict[str, str]  # Why, by node.
     earlier: dict[str, str]  # The outcomes that earlier runs left, and that stand.
     retried: list[str]  # Their fail labels are to be cleared.
+    cut_off: list[str]  # An earlier run drained these, and they have since registered again, with no mark.
     pods: dict[str, list[str]]  # Those that will move, by node.
     workloads: dict[str, dict[str, int]]  # The same, counted by workload.
     blockers: list[Finding]
     blocked: list[str]  # Set aside for their blockers.
     warnings: list[Finding]
     baseline: Json
-    broken: list[str]  # The same for people, with the ailments of the nodes to be rolled.
+    broken: list[str]  # The same for people, with the problems of the nodes to be rolled.
     in_flight: list[str]  # Under this lock, whether or not this run takes them.
     held: list[str]  # Or in mid-remediation, under any lock.
     left_out: list[str]  # Those of both that are under this lock, and that this run does not take.
@@ -64,12 +66,6 @@ class Plan:
     leased: list[str]  # The nodes whose kubelet must show a sign of life after the remediation.
     doomed: list[str]  # An earlier run began to retire these.
     failing_checks: list[str] | None = None  # What health_checks find now, unless they were not evaluated.
-
-    @classmethod
-    def from_json(cls, fields: Json) -> Plan:
-        findings = {name: [Finding.from_json(each) for each in fields[name]] for name in ("blockers", "warnings")}
-        groups = {name: GroupPlan(**each) for name, each in fields["groups"].items()}
-        return cls(**{**fields, **findings, "groups": groups, "batches": [Batch(**each) for each in fields["batches"]]})
 
     @cached_property
     def batch_of(self) -> dict[str, Batch]:
@@ -98,14 +94,14 @@ def make_plan(snapshot: Snapshot, sight: Sight, settings: Settings, past: Record
     bastions = [] if settings.is_rehearsal else [host for host in sight.bastions if host not in done_hosts]
     blockers = [
         *(each for each in _host_blockers(nodes, sight, roster) if each.node in forecasts or each.node in bastions),
-        *snapshot.estate.blockers(roster.to_roll, settings),
+        *snapshot.node_groups.blockers(roster.to_roll, settings),
         *(finding for each in forecasts.values() for finding in each.blockers),
     ]
     obstructed = {each.node for each in blockers}
     blocked = [name for name in forecasts if name in obstructed and settings.on_blocked == "skip"]
     unblocked = [node for node in roster.to_roll if node.name not in blocked]
     late = set() if settings.pacing.oldest_first else {name for name, each in forecasts.items() if each.goes_last}
-    todo = put_in_order(unblocked, roster.troubled, late, snapshot.estate, settings)
+    todo = put_in_order(unblocked, roster.troubled, late, snapshot.node_groups, settings)
     moving = {node.name: forecasts[node.name].moving for node in todo}
 
     headcounts = roster.headcounts()
@@ -133,6 +129,7 @@ def make_plan(snapshot: Snapshot, sight: Sight, settings: Settings, past: Record
         passed_over=roster.passed_over,
         earlier=roster.earlier,
         retried=[name for name in roster.retried if name not in blocked],
+        cut_off=roster.cut_off,
         pods={name: [pod.full_name for pod in pods] for name, pods in moving.items()},
         workloads={
             name: dict(Counter(str(pod.lineage or pod.full_name) for pod in pods)) for name, pods in moving.items()
@@ -141,13 +138,13 @@ def make_plan(snapshot: Snapshot, sight: Sight, settings: Settings, past: Record
         blocked=blocked,
         warnings=[
             *_quorum_warnings(todo, nodes, settings),
-            *_pod_warnings(batches, forecasts, fit, snapshot.estate, settings),
+            *_pod_warnings(batches, forecasts, fit, snapshot.node_groups, settings),
         ],
         baseline=(baseline := take_baseline(nodes, snapshot.pods, settings.accept_damage)),
         broken=[
             *(f"node {name} is not Ready" for name in baseline["nodes"]),
             *(f"system-critical {name} has pods that are not Ready" for name in baseline["pods"]),
-            *(each for node in todo for each in ailments(node, snapshot.pods_on(node.name)).values()),
+            *(each for node in todo for each in problems_by_key(node, snapshot.pods_on(node.name)).values()),
         ],
         in_flight=roster.in_flight,
         held=[node.name for node in nodes if phase_of(node) in UNSAFE],
@@ -159,8 +156,8 @@ def make_plan(snapshot: Snapshot, sight: Sight, settings: Settings, past: Record
         control_plane=[node.name for node in nodes if node.is_control_plane],
         workers=[node.name for node in nodes if takes_ordinary_pods(node) and node.name not in left_out],
         newest_node=int(max((node.created for node in nodes), default=0)),
-        groups=snapshot.estate.plans([node.name for node in todo]),
-        cautions=[*snapshot.estate.warnings, *_lease_cautions(todo, snapshot.leased, settings)],
+        groups=snapshot.node_groups.plans([node.name for node in todo]),
+        cautions=[*snapshot.node_groups.warnings, *_lease_cautions(todo, snapshot.leased, settings)],
         leased=[node.name for node in todo if node.name in (snapshot.leased or ())],
         doomed=[node.name for node in out if node.name not in left_out],
     )
@@ -196,7 +193,7 @@ def _quorum_warnings(todo: Sequence[Node], nodes: Sequence[Node], settings: Sett
 
 
 def _pod_warnings(
-    batches: Sequence[Batch], forecasts: Mapping[str, Forecast], fit: Fit, estate: Estate, settings: Settings
+    batches: Sequence[Batch], forecasts: Mapping[str, Forecast], fit: Fit, node_groups: NodeGroups, settings: Settings
 ) -> Iterator[Finding]:
     for batch in batches:
         known = [finding for name in batch.nodes for finding in forecasts[name].warnings]
@@ -204,7 +201,9 @@ def _pod_warnings(
         explained |= {each.pod for name in batch.nodes for each in forecasts[name].blockers if each.reason == RETURNING}
         message = "will fit on no other node, by an estimate, and so will be down until its batch is back"
         yield from known
-        stranded = () if covers(estate.surge_of(batch.nodes[0]), batch.nodes, settings) else fit.stranded(batch.nodes)
+        stranded = (
+            () if covers(node_groups.surge_of(batch.nodes[0]), batch.nodes, settings) else fit.stranded(batch.nodes)
+        )
         yield from (Finding.on(pod, "no_fit", message) for pod in stranded if pod.full_name not in explained)
 
 

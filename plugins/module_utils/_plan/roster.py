@@ -7,21 +7,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from .._errors import InputError
-from .._model.marks import (
-    DOOMED,
-    IN_FLIGHT,
-    NEWCOMERS,
-    UNSAFE,
-    Phase,
-    has_our_cordon,
-    is_marked,
-    is_out,
-    mark_of,
-    phase_of,
-    relabelled,
-)
+from .._model.marks import has_our_cordon, is_marked, is_out, mark_of, phase_of, relabelled
 from .._model.objects import Node
 from .._model.outcomes import Outcome
+from .._model.phases import DOOMED, IN_FLIGHT, NEWCOMERS, UNSAFE, Phase
 from .._model.record import Record
 from .._settings.settings import Settings
 from .batching import Headcount, pool_of
@@ -29,6 +18,7 @@ from .matching import Host, match_hosts
 from .snapshot import Snapshot
 
 NOTHING_TO_DO = "has nothing to do"
+DELETED = "has been deleted"
 
 
 @dataclass(frozen=True)
@@ -57,6 +47,8 @@ class Roster:
         # A remediation may have changed what its node was selected by, or have registered it anew.
         ours = [node for node in snapshot.nodes if self._is_marked_for_roll(node)]
         newcomers = {node.name for node in ours if phase_of(node) in NEWCOMERS}
+        self.cut_off = [node.name for node in snapshot.nodes if self._has_registered_again(node)]
+        troubled.update(self.cut_off)
         self._begun = troubled | {node.name for node in ours} - newcomers
         included = {*snapshot.selected, *self._begun}
         self.members = {node.name: node for node in snapshot.nodes if node.name in included}
@@ -72,8 +64,8 @@ class Roster:
         # Only its remediation shows that a node which failed, or was cut off, is fit to serve.
         idle = {self.matched.get(host) for host in sight.idle}
         if settings.terms.replaces and not settings.replace_all:
-            idle.update(name for name in self.members if snapshot.estate.is_up_to_date(name))
-        idle -= set(self.retried)
+            idle.update(name for name in self.members if snapshot.node_groups.is_up_to_date(name))
+        idle -= {*self.retried, *self.cut_off}
         self._idle = {name for name, node in self.members.items() if name in idle and not is_out(node)}
         self._reasons = {name: self._reason_to_pass_over(node) for name, node in self.members.items()}
 
@@ -109,6 +101,8 @@ class Roster:
         outcomes = {
             name: self._outcome(self.members[name]) for name in known if name in self.visible or name in self._begun
         }
+        vanished = self._past.vanished if self._past and not self._settings.retry_failed else ()
+        outcomes.update({name: Outcome.FAIL_HOLD for name in vanished if name not in self.members})
         return {name: outcome.value for name, outcome in outcomes.items() if outcome}
 
     def headcounts(self) -> dict[str, Headcount]:
@@ -139,11 +133,18 @@ class Roster:
         )
 
     def _reason_to_pass_over(self, node: Node) -> str:
-        return (
-            reason_to_pass_over(node, self._settings)
-            or "joined after the roll began" * (node.name in self._late)
-            or NOTHING_TO_DO * (node.name in self._idle)
-        )
+        if why := reason_to_pass_over(node, self._settings):
+            return why
+        if node.name in self._late:
+            return "joined after the roll began"
+        return NOTHING_TO_DO if node.name in self._idle else ""
+
+    def _has_registered_again(self, node: Node) -> bool:
+        """The record names a node from its drain until its gate. A replacement that took its name is another node."""
+        past = self._past
+        if not past or mark_of(node) or self._settings.success_label.is_in(node.labels):
+            return False
+        return past.drained_machines.get(node.name) == node.provider_id and node.created > past.newest_node
 
     def _is_marked_for_roll(self, node: Node) -> bool:
         mark = mark_of(node)

@@ -11,7 +11,7 @@ from .._model.jobs import Job
 from .._model.objects import Budget, Claim, Lineage, Node, Pod, Workload
 from .._model.scheduling import Needs, Volume
 from .._model.selectors import Selector
-from .node_groups import Estate
+from .node_groups import NodeGroups
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Snapshot:
     claims: Mapping[tuple[str, str], Claim] = field(default_factory=dict)
     jobs: Mapping[str, Job] | None = field(default_factory=dict)  # By UID. None if the account may not list them.
     leased: Set[str] | None = frozenset()  # The nodes that have a Lease. None if the account may not watch those.
-    estate: Estate = field(default_factory=Estate)
+    node_groups: NodeGroups = field(default_factory=NodeGroups)
 
     def pods_on(self, node: str) -> Sequence[Pod]:
         return self._by_node.get(node, ())

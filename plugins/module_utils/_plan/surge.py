@@ -6,15 +6,16 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Callable
 
-from .._model.groups import Cloud, Group, Machine
+from .._model.groups import Group, Machine
 from .._model.marks import is_out
 from .._model.objects import Node
 from .._settings.settings import Settings
 
 
 @dataclass(frozen=True)
-class Crew:
+class GroupNodes:
     """A group, and those of its machines that are Nodes."""
 
     group: Group
@@ -22,8 +23,10 @@ class Crew:
     settings: Settings
 
     @classmethod
-    def of(cls, group: Group, nodes: Iterable[Node], cloud: Cloud, settings: Settings) -> Crew:
-        by_machine = {cloud.machine_id(node.provider_id): node for node in nodes}
+    def of(
+        cls, group: Group, nodes: Iterable[Node], machine_id: Callable[[str], str], settings: Settings
+    ) -> GroupNodes:
+        by_machine = {machine_id(node.provider_id): node for node in nodes}
         return cls(group, {each.id: by_machine[each.id] for each in group.machines if each.id in by_machine}, settings)
 
     @cached_property
@@ -60,7 +63,7 @@ class Crew:
         """Each of these keeps a stand-in."""
         return sum(is_out(node) and node.name not in ignoring for node in self.nodes.values())
 
-    def headroom(self, batch: int) -> int:
+    def surge_for(self, batch: int) -> int:
         if self.surge is not None:
             return self.surge
         group = self.group
@@ -69,7 +72,7 @@ class Crew:
 
     def size_for(self, going: Collection[str], remaining: int, batch: int) -> int:
         """`remaining` counts the nodes that this run has yet to roll here, with those that are `going` now."""
-        extra = min(self.headroom(batch), remaining)
+        extra = min(self.surge_for(batch), remaining)
         if not extra:
             return self.group.original_size
         return self.group.original_size + self.count_out(going) + (extra if self.is_proven else 1)
@@ -79,7 +82,7 @@ class Crew:
             return batch
         if self.surge == 0:
             return batch if self.is_proven else 1
-        return max(0, min(self.headroom(batch), self.group.extras - self.count_out(going)))
+        return max(0, min(self.surge_for(batch), self.group.extras - self.count_out(going)))
 
     def spares(self, most_nodes: int) -> list[str]:
         """The machines to give back next: all that never joined, and then Nodes, so that the zones end even."""

@@ -7,7 +7,7 @@ import re
 import shlex
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from typing import Any
+from typing import Any, Callable
 
 from .._aws import api, rules
 from .._aws.client import Client
@@ -22,8 +22,16 @@ _PROVIDER_ID = re.compile(r"aws://+(?:(?P<region>[a-z-]+\d+)[a-z0-9-]*/)?(?P<id>
 
 
 class AutoScaling:
-    def __init__(self, params: Mapping[str, Any], progress: Progress, terms: Terms, patience: float) -> None:
+    def __init__(
+        self,
+        params: Mapping[str, Any],
+        progress: Progress,
+        terms: Terms,
+        patience: float,
+        before_write: Callable[[], object],
+    ) -> None:
         self._params, self._progress, self._terms, self._patience = params, progress, terms, patience
+        self._before_write = before_write
         self._clients: dict[str, Client] = {}
         self._surges: dict[str, Surge] = {}
 
@@ -87,8 +95,9 @@ class AutoScaling:
     def _client(self, region: str) -> Client:
         if region not in self._clients:
             options = {**resolve_options(self._params, os.environ), **({"region": region} if region else {})}
-            self._clients[region] = Client(options, self._progress)
-        self._clients[region].allow(self._patience)
+            self._clients[region] = client = Client(options, self._progress)
+            client.patience = self._patience
+            client.before_write = self._before_write
         return self._clients[region]
 
     def _surge(self, name: str) -> Surge:

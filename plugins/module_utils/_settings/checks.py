@@ -5,12 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from .._errors import InputError, reading, suggestion
-from .._kube.client import Client
-from .._kube.resources import Ref
-from .._kube.watch import Inbox, Mirror, Poll
 from .._model.objects import Json
 from .._model.selectors import Selector, parse_selector
 from .._model.syntax import parse_dns_label, parse_text
@@ -19,17 +16,6 @@ from .expression import Expression
 _KEYS = ("api_version", "kind", "namespace", "name", "selector", "test")
 _API_VERSION = re.compile(r"([a-z0-9][-a-z0-9.]*/)?v[a-z0-9]+")
 _OBJECT_NAME = re.compile(r"[^\s,=!\\]+")
-
-
-class Source(NamedTuple):
-    """Where the objects of a check are."""
-
-    ref: Ref
-    can_be_watched: bool
-
-    @property
-    def verbs(self) -> str:
-        return "list watch" if self.can_be_watched else "list"
 
 
 @dataclass(frozen=True)
@@ -41,29 +27,8 @@ class Check:
     selector: Selector
     test: Expression
 
-    def locate(self, client: Client) -> Source:
-        api = f"{'apis' if '/' in self.api_version else 'api'}/{self.api_version}"
-        served = [each for each in client.discover(api) if "/" not in each["name"]]
-        found = next((each for each in served if self.kind.lower() in (each["kind"].lower(), each["name"])), None)
-        if not found:
-            hint = (
-                suggestion(self.kind, (each["kind"] for each in served)) or " `kubectl api-resources` lists the kinds."
-            )
-            raise InputError(f"health_checks: the cluster has no kind {self.kind} in {self.api_version}.{hint}")
-        if "list" not in found["verbs"]:
-            raise InputError(f"health_checks: the kind {self.kind} cannot be listed, so it has no objects to test.")
-        namespace = self.namespace if found["namespaced"] else ""
-        fields = f"metadata.name={self.name}" if self.name else ""
-        return Source(Ref(api, found["name"]).where(namespace, str(self.selector), fields), "watch" in found["verbs"])
-
-    def observe(self, client: Client, inbox: Inbox) -> Mirror[tuple[str]] | Poll[tuple[str]]:
-        source = self.locate(client)
-        if source.can_be_watched:
-            return Mirror(client, inbox, source.ref, self.judge)
-        return Poll(client, source.ref, self.judge)
-
     def judge(self, item: Json) -> tuple[str]:
-        """The complaint, which is empty for an object that passes. It quotes nothing: the object may be a Secret."""
+        """The problem, which is empty for an object that passes. It quotes nothing: the object may be a Secret."""
         metadata = item["metadata"]
         name = "/".join(filter(None, (metadata.get("namespace"), metadata["name"])))
         try:
@@ -72,10 +37,10 @@ class Check:
             passes = False
         return ("" if passes else f"{self.kind} {name} fails the test {self.test}",)
 
-    def complaints(self, verdicts: Sequence[tuple[str]]) -> list[str]:
+    def problems(self, verdicts: Sequence[tuple[str]]) -> list[str]:
         if not verdicts:
             return [f"there is no {' '.join(filter(None, (self.kind, self.name, str(self.selector))))} to test"]
-        return [complaint for (complaint,) in verdicts if complaint]
+        return [problem for (problem,) in verdicts if problem]
 
 
 def parse_checks(value: Any) -> tuple[Check, ...]:

@@ -2,113 +2,122 @@
 
 from __future__ import annotations
 
-import time
+from collections.abc import Sequence
+from dataclasses import replace
 
 from ...module_utils._errors import listing
-from ...module_utils._operation import Result
+from ...module_utils._messages import AwaitGates, GateResult, NoteRecovery, Rest
 from ...module_utils._values import format_duration
-from .._role import own_play
-from .._role.asking import ask
-from .._role.driver import letting_go
-from .._role.notes import Run
-from .._role.process import ending_with_the_playbook
-from .._role.task_context import Stage
-from . import groups, hooks
-from . import returning as arrivals
-from .advice import flag
-from .state import SHARED
+from . import hooks, scheduler
+from .actions import Call, Sleep
+from .state import GateWait, Run
+from .step import Step
 
 _HOOK = "health_tasks"
-_MOST_COMPLAINTS = 20
+_MOST_PROBLEMS = 20
 # Each try is one more nested include, so there must not be too many.
-_SHORTEST_WAIT_SECONDS, _WAITS_IN_A_TIMEOUT = 1, 15
+_SHORTEST_WAIT_SECONDS = 1
+_WAITS_IN_A_TIMEOUT = 15
 
 
-def verify(stage: Stage, run: Run) -> Result:
-    arrivals.finish(stage, run)
-    tally = run.tally
-    if run.token and not tally.ending and not tally.batch.is_verified:
-        groups.catch_up(stage, run)
-    _rest(stage, run)
-    if not run.token or tally.ending or tally.batch.is_verified or _has_nodes_out_to_come(stage, run):
-        return hooks.NO_CALLS
-    tally.batch.gate_began, tally.lanes[SHARED].is_verified = tally.batch.gate_began or time.time(), False
-    reply = ask(stage, run, "gate", seconds=_time_left(run), is_last_check=_HOOK not in run.work.hooks)
-    if reply.get("complaints"):
-        _give_up(stage, run, reply["complaints"])
-    if tally.ending or reply["complaints"]:
-        return hooks.NO_CALLS
-    tally.batch.judged = reply["judged"]
-    if _HOOK not in run.work.hooks:
-        _note_pass(run)
-    return hooks.call_for_roll(stage, run, _HOOK)
+def verify(run: Run, step: Step) -> None:
+    batch = run.batch(step.key)
+    if batch.owes_gate and not batch.gate:
+        run.evidence.note_change()
+        # Before the gate, so that the next batch starts on fresh evidence.
+        if run.settings.pacing.batch_pause and run.may_start and scheduler.goes_on(run, batch):
+            step.ask(Rest(), _wake)
+    step.then(_await_gates)
 
 
-def review(stage: Stage, run: Run) -> Result:
-    error, timeout = hooks.take_error(run, _HOOK), run.settings.health_timeout
+def _wake(run: Run, step: Step, reason_to_pause: str) -> None:
+    run.evidence.note_change()
+    if reason_to_pause:
+        run.pause(reason_to_pause)
+
+
+def _await_gates(run: Run, step: Step) -> None:
+    batch = run.batch(step.key)
+    if not run.may_start or run.is_verified(batch) or scheduler.has_nodes_out_to_come(run, step):
+        _end_wait(run, step)
+        return
+    batch.gate = GateWait(batch.gate.began if batch.gate else step.now, run.evidence.changes)
+    request = AwaitGates(_seconds_left(run, step), is_last_check=_HOOK not in run.job.work.hooks)
+    step.ask(request, _take_result)
+
+
+def _take_result(run: Run, step: Step, result: GateResult) -> None:
+    batch = run.batch(step.key)
+    if result.problems:
+        _give_up(run, step, result.problems)
+    elif _HOOK not in run.job.work.hooks:
+        _pass(run, step)
+    elif batch.gate and not run.ending:
+        batch.gate = replace(batch.gate, judged=tuple(result.judged))
+        hooks.call_for_roll(run, step, _HOOK)
+
+
+def review(run: Run, step: Step) -> None:
+    step.ask(hooks.hear(run, step), _review)
+    step.then(_say_whether_to_try_again)
+
+
+def _review(run: Run, step: Step, errors: dict[Call, str]) -> None:
+    error = " ".join(errors.values())
+    timeout = run.settings.health_timeout
+    gate = run.batch(step.key).gate
     if not error:
-        _note_pass(run)
-        ask(stage, run, "note_recovery", judged=run.tally.batch.judged)
-    elif left := _time_left(run):
-        wait = min(left, timeout / _WAITS_IN_A_TIMEOUT, max(_SHORTEST_WAIT_SECONDS, timeout - left))
-        stage.say(f"Waiting for health_tasks to pass, for up to {format_duration(left)} more. {error}")
-        with letting_go(run), ending_with_the_playbook():
-            time.sleep(wait)
+        step.ask(NoteRecovery(gate.judged if gate else ()))
+        _pass(run, step)
+    elif left := _seconds_left(run, step):
+        step.say(f"Waiting for health_tasks to pass, for up to {format_duration(left)} more. {error}")
+        step.ask(Sleep(min(left, timeout / _WAITS_IN_A_TIMEOUT, max(_SHORTEST_WAIT_SECONDS, timeout - left))))
     else:
-        _give_up(stage, run, [f"health_tasks did not pass. {error}"])
-    return {"again": bool(run.tally.batch.gate_began) and not run.tally.ending}
+        _give_up(run, step, [f"health_tasks did not pass. {error}"])
 
 
-def _rest(stage: Stage, run: Run) -> None:
-    """Before the gate, so that the next batch starts on fresh evidence."""
-    tally, settings = run.tally, run.settings
-    is_due, tally.owes_rest = tally.owes_rest and settings.pacing.batch_pause, False
-    if is_due and run.token and not tally.ending and tally.goes_on(run.plan, settings):
-        ask(stage, run, "rest")
+def _say_whether_to_try_again(run: Run, step: Step) -> None:
+    step.result.again = bool(run.batch(step.key).gate) and not run.ending
 
 
-def _note_pass(run: Run) -> None:
-    tally, batch = run.tally, run.tally.batch
-    # A gate that began later knows of more.
-    tally.lanes[SHARED].is_verified = all(peer.gate_began <= batch.gate_began for peer in tally.peers)
-    batch.is_verified, batch.gate_began, batch.claimed_at = True, 0, 0
+def _seconds_left(run: Run, step: Step) -> float:
+    gate = run.batch(step.key).gate
+    return max(0, gate.began + run.settings.health_timeout - step.now) if gate else 0
 
 
-def _has_nodes_out_to_come(stage: Stage, run: Run) -> bool:
-    """They go first, because the cluster may need them back to be well."""
-    tally, plan = run.tally, run.plan
-    hosts = plan.node_of if run.from_playbook else stage.batch_hosts
-    unseen = {plan.node_of.get(host) for host in set(hosts) - set(tally.seen)}
-    planned = (name for batch in plan.batches for name in batch.nodes) if run.from_playbook else plan.todo
-    coming = tally.startable(plan, run.settings) or [name for name in planned if name in unseen]
-    if not coming and not tally.attempts:  # A user's play is passing the batches that an earlier run finished.
-        coming = list(own_play.nodes_to_come(stage, run) & set(plan.todo))
-    return any(tally.is_out(name, plan) for name in coming)
+def _pass(run: Run, step: Step) -> None:
+    if gate := run.batch(step.key).gate:
+        run.evidence.vouch(gate.changes)
+    _end_wait(run, step)
 
 
-def _time_left(run: Run) -> float:
-    return max(0, run.tally.batch.gate_began + run.settings.health_timeout - time.time())
+def _end_wait(run: Run, step: Step) -> None:
+    batch = run.batch(step.key)
+    batch.gate = None
+    batch.owes_gate = False
 
 
-def _give_up(stage: Stage, run: Run, complaints: list[str]) -> None:
-    """In a sliding window the cluster may need a peer back. Then that peer's gate decides, and none starts before."""
-    batch = run.tally.batch
-    batch.gate_began = batch.claimed_at = 0
-    if peers := [
-        run.plan.node_of[peer.hosts[0]] for peer in run.tally.peers if peer.claimed_at and not peer.wants_turn
-    ]:
-        batch.width = 1 if batch.queue else None
-        stage.say(f"No node starts until the cluster is well. It may need {listing(peers)} back: {complaints[0]}")
-    else:
-        _stop(run, complaints)
+def _give_up(run: Run, step: Step, problems: Sequence[str]) -> None:
+    """The cluster may need another batch's node back. Then that batch's gate decides, and none starts before."""
+    _end_wait(run, step)
+    peers = [peer for peer in run.peers(step.key) if peer.owes_gate and peer.hosts and not peer.wants_turn]
+    if not peers:
+        stop_for_problems(run, problems)
+        return
+    run.evidence.note_change()  # Another gate may have passed meanwhile.
+    batch = run.batch(step.key)
+    batch.width = 1 if batch.queue else None
+    nodes = [run.plan.node_of[peer.hosts[0]] for peer in peers]
+    step.say(f"No node starts until the cluster is well. It may need {listing(nodes)} back: {problems[0]}")
 
 
-def _stop(run: Run, complaints: list[str]) -> None:
-    timeout, rest = format_duration(run.settings.health_timeout), len(complaints) - _MOST_COMPLAINTS
-    lines = [*complaints[:_MOST_COMPLAINTS], *[f"and {rest} more"] * (rest > 0)]
-    out = [name for name in run.plan.todo if run.tally.is_out(name, run.plan)]
-    run.tally.stop(
-        "\n- ".join([f"The cluster was not well within the health_timeout of {timeout}:", *lines])
-        + f"\nIt may need these nodes back: {listing(out)}." * bool(out)
-        + f"\nMend that and continue. To accept what the built-in checks found, add {flag(run, 'accept_damage', True)}"
-    )
+def stop_for_problems(run: Run, problems: Sequence[str]) -> None:
+    lines = [f"The cluster was not well within the health_timeout of {format_duration(run.settings.health_timeout)}:"]
+    lines += (f"- {each}" for each in problems[:_MOST_PROBLEMS])
+    if len(problems) > _MOST_PROBLEMS:
+        lines.append(f"- and {len(problems) - _MOST_PROBLEMS} more")
+    if out := list(filter(run.is_out, run.plan.todo)):
+        lines.append(f"It may need these nodes back: {listing(out)}.")
+    accept = run.job.commands.flag("accept_damage", True)
+    lines.append(f"Mend that and continue. To accept what the built-in checks found, add {accept}")
+    run.stop("\n".join(lines))

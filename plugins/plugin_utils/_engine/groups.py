@@ -1,96 +1,216 @@
-"""The role's dealings with groups in the cloud: before a batch, after it, and when a group has had its last."""
+"""The dealings with node groups: before a batch, after it, and when a group has had its last."""
 
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import partial
 
-from ...module_utils._actions.node_writer import Report
 from ...module_utils._errors import listing
-from ...module_utils._operation import Result
-from .._role.asking import ask, take_report
-from .._role.notes import Run
-from .._role.task_context import Stage
+from ...module_utils._messages import (
+    AwaitGates,
+    AwaitNewNodes,
+    Claimed,
+    FinishRetiring,
+    GateResult,
+    GroupReply,
+    PrepareGroups,
+    Report,
+    RestoreGroup,
+    TerminateNodes,
+    TerminateSpares,
+)
+from . import gating, scheduler
+from .actions import Sleep
+from .state import Chore, Run
+from .step import Handler, Part, Step, take_in
+
+_RETRY_SECONDS = 0.5
 
 
-def provide(stage: Stage, run: Run, nodes: list[str]) -> list[str]:
-    """Return those of the nodes that may go now. After new nodes have come that is none, until the gate has passed."""
-    settings, group_of = run.settings, run.plan.group_of
-    if settings.terms.resizes:
+def prepare(run: Run, step: Step, nodes: Sequence[str], on_ready: Handler[Sequence[str]]) -> None:
+    """Hand on those of the nodes that may go now. After new nodes have come that is none, until the gate has passed."""
+    group_of = run.plan.group_of
+    resizes = run.settings.terms.resizes
+    if resizes:
         nodes = [name for name in nodes if group_of.get(name) == group_of.get(nodes[0])]
     names = list(dict.fromkeys(group_of[name] for name in nodes if name in group_of))
     if not names:
-        return nodes
-    remaining = _remaining(run)
-    # The control plane comes first even so, because a kubelet may not be newer than its API server.
-    if settings.surge_all_groups and nodes[0] not in run.plan.control_plane:
-        names += [name for name in remaining if name not in names and run.plan.groups[name].surge != 0]
-    if settings.terms.resizes and (fresh := [name for name in names if name not in run.open_groups]):
-        stage.say(f"Beginning on group {listing(fresh)}.")
-    run.open_groups.update(dict.fromkeys(names, True))
-    wanted = {name: remaining[name] for name in names}
-    reply = _ask(stage, run, "provide", remaining=wanted, going=nodes, batch=run.tally.batch.limit)
-    if not reply and not settings.terms.resizes:
-        run.tally.stop("To roll without suspending the group's health check, set protect_groups=false.")
-    return nodes[: reply.get("most", 0)]
-
-
-def replace(stage: Stage, run: Run, nodes: list[str]) -> Report:
-    stage.say(f"Terminating {listing(nodes)}.")
-    provider_ids = {name: run.tally.batch.facts[name]["provider_id"] for name in nodes}
-    return take_report(stage, run, ask(stage, run, "replace", provider_ids=provider_ids))
-
-
-def catch_up(stage: Stage, run: Run) -> None:
-    """Before a gate. The pods of a node that had no stand-in are waiting for its replacement."""
-    if run.plan.doomed and not run.has_finished_retiring:
-        run.has_finished_retiring = True
-        stage.say(f"Finishing the retirement of {listing(run.plan.doomed)}.")
-        take_report(stage, run, ask(stage, run, "finish_retiring", terminates=True))
-    names = [name for name in _due(run) if name in run.plan.groups and run.plan.groups[name].surge == 0]
-    if names and run.settings.terms.replaces and not run.tally.ending:
-        ask(stage, run, "await_newcomers", groups=names)
-
-
-def restore(stage: Stage, run: Run) -> None:
-    """Each group in which this run has no more to roll."""
-    tally, settings = run.tally, run.settings
-    if not run.token or tally.ending or not tally.batch.is_verified or not _due(run):
+        on_ready(run, step, nodes)
         return
-    remaining, limit = _remaining(run), tally.batch.limit or 1
-    width = min(limit, settings.most_unavailable(run.roll_size(run.plan)) or limit)
-    for name in _due(run):
-        if not remaining[name] and not tally.ending:
-            _restore(stage, run, name, width)
+    if not run.may_start or _must_wait(run, step, partial(prepare, nodes=nodes, on_ready=on_ready)):
+        return
+    peers = [name for name in run.at_work_beside(step.key) if group_of.get(name) in names]
+    remaining = _count_remaining(run, step)
+    # The control plane comes first even so, because a kubelet may not be newer than its API server.
+    if run.settings.surge_all_groups and nodes[0] not in run.plan.control_plane:
+        names += [name for name in remaining if name not in names and run.plan.groups[name].surge != 0]
+    if resizes and (fresh := [name for name in names if name not in run.groups]):
+        step.say(f"Beginning on group {listing(fresh)}.")
+    run.groups.update(dict.fromkeys(names, True))
+    request = PrepareGroups({name: remaining[name] for name in names}, [*peers, *nodes], run.batch(step.key).limit)
+    step.ask(request, partial(_take_share, nodes=nodes, peers=peers, on_ready=on_ready), _stop_unprepared)
 
 
-def unprotect(stage: Stage, run: Run) -> None:
+def _take_share(
+    run: Run,
+    step: Step,
+    reply: GroupReply,
+    nodes: Sequence[str],
+    peers: Sequence[str],
+    on_ready: Handler[Sequence[str]],
+) -> None:
+    _heed(run, step, reply)
+    if reply.has_changed or not run.may_start:
+        return
+    if reply.most > len(peers):
+        on_ready(run, step, nodes[: reply.most - len(peers)])
+    elif peers:
+        scheduler.wait_for_peers(run, step)
+
+
+def _stop_unprepared(run: Run, step: Step, error: str) -> None:
+    run.stop(error)
+    if run.has_lock and not run.settings.terms.resizes:
+        run.stop("To roll without suspending the group's health check, set protect_groups=false.")
+
+
+def terminate(run: Run, step: Step, nodes: Sequence[str]) -> None:
+    if nodes and not _must_wait(run, step, partial(terminate, nodes=nodes)):
+        step.say(f"Terminating {listing(nodes)}.")
+        step.ask_about_nodes(TerminateNodes({name: run.node(name).facts["provider_id"] for name in nodes}))
+
+
+def catch_up(run: Run, step: Step) -> None:
+    """Before a gate."""
+    if run.may_start and not run.is_verified(run.batch(step.key)):
+        step.then(_finish_retiring, _await_replacements)
+
+
+def _finish_retiring(run: Run, step: Step) -> None:
+    if run.plan.doomed and not _must_wait(run, step, _finish_retiring) and run.take(Chore.FINISH_RETIRING):
+        step.say(f"Finishing the retirement of {listing(run.plan.doomed)}.")
+        step.ask_about_nodes(FinishRetiring(terminates=True))
+
+
+def _await_replacements(run: Run, step: Step) -> None:
+    """The pods of a node that had no stand-in are waiting for its replacement."""
+    names = [name for name in _due(run) if name in run.plan.groups and run.plan.groups[name].surge == 0]
+    is_due = names and run.settings.terms.replaces and not run.ending
+    if is_due and not _must_wait(run, step, _await_replacements):
+        step.ask(AwaitNewNodes(names), _heed)
+
+
+def restore(run: Run, step: Step) -> None:
+    """Each group in which this run has no more to roll."""
+    if not run.may_start or not _due(run) or not run.is_verified(run.batch(step.key)):
+        return
+    remaining = _count_remaining(run, step)
+    finished = [name for name in _due(run) if not remaining[name]]
+    run.groups.update(dict.fromkeys(finished, False))
+    step.then(*(partial(_restore, name=name) for name in finished))
+
+
+def unprotect(run: Run, step: Step) -> None:
     """When a run ends early. A group that was resized waits for the next run or the abort, since it needs a drain."""
-    for name in _due(run) if run.token and not run.settings.terms.resizes else ():
-        _restore(stage, run, name, width=0)
+    if run.has_lock and not run.settings.terms.resizes:
+        step.then(*(partial(_ask_to_restore, name=name) for name in _due(run)))
+        run.groups = dict.fromkeys(run.groups, False)
 
 
-def _restore(stage: Stage, run: Run, name: str, width: int) -> None:
-    run.open_groups[name] = False
-    if _ask(stage, run, "restore", name=name, width=width).get("is_closed"):
-        del run.open_groups[name]
+def _restore(run: Run, step: Step, name: str, unevenness: int | None = None) -> None:
+    if run.ending:
+        run.groups[name] = True
+    elif not _must_wait(run, step, partial(_restore, name=name, unevenness=unevenness)):
+        _ask_to_restore(run, step, name, unevenness)
+
+
+def _ask_to_restore(run: Run, step: Step, name: str, unevenness: int | None = None) -> None:
+    request = RestoreGroup(name, scheduler.slots_for_spares(run, step), unevenness)
+    step.ask(request, partial(_go_on_restoring, name=name, unevenness=unevenness))
+
+
+def _go_on_restoring(run: Run, step: Step, reply: GroupReply, name: str, unevenness: int | None) -> None:
+    _heed(run, step, reply)
+    if reply.is_closed:
+        del run.groups[name]
+    if not reply.spares and not reply.has_changed:
+        return
+    if reply.unevenness is not None:
+        unevenness = reply.unevenness
+    go_on = partial(_restore, name=name, unevenness=unevenness)
+    if reply.spares:
+        request = scheduler.claim_request(run, step, list(reply.spares), are_spares=True)
+        step.ask(request, partial(_take_spares, group=name, spares=reply.spares, go_on=go_on))
+    else:
+        step.then(go_on)
+
+
+def _take_spares(run: Run, step: Step, claimed: Claimed, group: str, spares: Mapping[str, str], go_on: Part) -> None:
+    run.evidence.note_change()
+    take_in(run, step, Report(errors=claimed.report.errors))
+    if claimed.pause:
+        run.pause(claimed.pause)
+    elif not claimed.obstacle:
+        batch = run.batch(step.key)
+        batch.claimed = claimed.report.advanced
+        batch.ahead = claimed.ahead
+        step.then(partial(_terminate_spares, group=group, spares=spares), _await_gates, go_on)
+    elif run.peers(step.key):  # The last of them will try again.
+        run.groups[group] = True
+    else:
+        run.stop(claimed.obstacle)
+
+
+def _terminate_spares(run: Run, step: Step, group: str, spares: Mapping[str, str]) -> None:
+    batch = run.batch(step.key)
+    if batch.claimed and not _must_wait(run, step, partial(_terminate_spares, group=group, spares=spares)):
+        request = TerminateSpares({name: spares[name] for name in batch.claimed}, batch.ahead)
+        step.ask_about_nodes(request, partial(_tell_of_spares, group=group))
+
+
+def _tell_of_spares(run: Run, step: Step, report: Report, group: str) -> None:
+    run.batch(step.key).claimed = []
+    run.evidence.note_change()
+    if report.advanced:
+        step.say(f"Group {group} no longer needs {listing(report.advanced)}: terminated.")
+
+
+def _await_gates(run: Run, step: Step) -> None:
+    if run.may_start:
+        step.ask(AwaitGates(run.settings.health_timeout, is_last_check=True), _heed_gates)
+
+
+def _heed_gates(run: Run, step: Step, result: GateResult) -> None:
+    if result.problems:
+        gating.stop_for_problems(run, result.problems)
+
+
+def _must_wait(run: Run, step: Step, retry: Part) -> bool:
+    """While another batch edits a group. If so, `retry` comes after a moment."""
+    if run.group_user is None:
+        return False
+    step.ask(Sleep(_RETRY_SECONDS))
+    step.then(retry)
+    return True
+
+
+def _heed(run: Run, step: Step, reply: GroupReply) -> None:
+    for line in reply.notes:
+        step.say(line)
+    for warning in reply.warnings:
+        step.warn(warning)
+    if reply.has_changed:
+        run.evidence.note_change()
+    if reply.pause:
+        run.pause(reply.pause)
 
 
 def _due(run: Run) -> list[str]:
-    return [name for name, is_due in run.open_groups.items() if is_due]
+    return [name for name, is_due in run.groups.items() if is_due]
 
 
-def _remaining(run: Run) -> Counter[str]:
-    """Where the play may keep later batches from the role, each batch is taken to be the last."""
-    tally, plan, group_of = run.tally, run.plan, run.plan.group_of
-    nodes = tally.startable(plan, run.settings) if run.closes_each_batch else tally.upcoming(plan, run.settings)
-    nodes += (plan.node_of[host] for peer in tally.peers for host in peer.hosts)
-    return Counter(group_of[name] for name in nodes if name in group_of)
-
-
-def _ask(stage: Stage, run: Run, step: str, **arguments: object) -> Result:
-    reply = ask(stage, run, step, **arguments)
-    for line in reply.get("notes", ()):
-        stage.say(line)
-    run.warnings += reply.get("cautions", ())
-    run.tally.batch.is_verified &= not reply.get("has_waited")
-    return reply
+def _count_remaining(run: Run, step: Step) -> Counter[str]:
+    left = scheduler.nodes_left(run, step)
+    group_of = run.plan.group_of
+    return Counter(group_of[name] for name in run.plan.todo if name in left and name in group_of)

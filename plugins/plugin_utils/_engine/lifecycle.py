@@ -1,115 +1,113 @@
-"""The role's steps that open a run and close it."""
+"""Opens a run, and closes it."""
 
 from __future__ import annotations
 
-from dataclasses import asdict, replace
+from dataclasses import replace
+from functools import partial
 
-from ...module_utils._errors import NoderollError
+from ...module_utils._messages import Closed, CloseRoll, Opened, OpenRoll, ReleaseLock
 from ...module_utils._model.record import Record, Status
-from ...module_utils._operation import Result
-from .._output.closing import describe_check, describe_ending
-from .._output.narration import describe_failures
-from .._output.report import publish, write_report
-from .._role import locking, own_play
-from .._role.inputs import Inputs
-from .._role.notes import Run
-from .._role.task_context import Stage
-from . import groups, hooks
+from . import hooks, scheduler
+from .actions import TakeLock
+from .state import Chore, Lock, Run
+from .step import Step, ignore
 
 
-def open_run(stage: Stage, run: Run) -> Result:
-    """In a user's own play this comes round for each batch, and does nothing while the run is open."""
-    plan, tally = run.plan, run.tally
-    if run.refusal:
-        raise NoderollError(run.refusal)
-    if not run.from_playbook and not run.has_opened:
-        own_play.vet_batch(stage, run)
-    if run.discovers and not stage.task.check_mode:  # Only now can these hosts have variables of their own.
-        known = set(stage.task_vars["groups"]["all"])
-        Inputs(stage, from_playbook=True).require_everywhere(
-            [host for host in plan.node_of if host in known], run.given
-        )
-    if run.token or run.has_ended or not run.record or stage.task.check_mode:
-        return hooks.NO_CALLS
-    has_work = bool(tally.pending(plan)) and not tally.ending
-    is_unclosed = run.stored and not run.stored.is_closed and (not tally.ending or run.stored.status == Status.RUNNING)
-    if not (has_work or (not run.has_opened and (is_unclosed or plan.is_untidy or plan.doomed or run.record.groups))):
-        return hooks.NO_CALLS
-
-    locking.acquire(stage, run)
-    try:
-        reply = stage.ask_cluster(
-            run,
-            "open",
-            record={**asdict(run.record), "status": Status.RUNNING, "reason": ""},
-            planned_from=run.stored and asdict(run.stored),
-            retried=plan.retried if has_work and not run.has_opened else [],
-            todo=tally.pending(plan) if has_work else [],
-        )
-    except NoderollError:
-        stage.ask_cluster(run, "release")
-        raise
-    was_cut_short = bool(run.stored and run.stored.status in (Status.RUNNING, Status.STOPPED))
-    run.record = replace(run.record, started=reply["started"])
-    run.has_opened, run.owes_after_roll = True, has_work or was_cut_short
-    run.tally.batch.is_verified |= not (has_work or run.record.unchecked or plan.doomed)
-    run.open_groups = dict.fromkeys(run.record.groups, True)
-    run.in_flight = [name for name in plan.in_flight if name in reply["out"] or name in plan.todo]
-    write_report(run)
-    return {"changed": True, **(hooks.call_for_roll(stage, run, "before_roll") if has_work else hooks.NO_CALLS)}
+def open_roll(run: Run, step: Step) -> None:
+    """In a user's own play this comes round for each batch, and does nothing while the roll is open."""
+    if run.lock is not Lock.FREE or run.is_over or not run.record or run.job.is_check:
+        return
+    if _has_work(run) or (not run.has_opened and _has_tidying(run, run.record)):
+        step.ask(TakeLock(), partial(_write_record, record=run.record), _fail)
 
 
-def wind_down(stage: Stage, run: Run) -> Result:
-    groups.unprotect(stage, run)
-    if not run.owes_after_roll:
-        return hooks.NO_CALLS
-    run.owes_after_roll = False
-    return hooks.call_for_roll(stage, run, "after_roll", status=_status(stage, run).value, reason=run.tally.why)
+def _has_work(run: Run) -> bool:
+    return bool(run.pending) and not run.ending
 
 
-def close_run(stage: Stage, run: Run) -> Result:
-    hooks.collect(stage, run)
-    tally, plan, out, changed = run.tally, run.plan, dict.fromkeys(run.plan.left_out, ""), bool(run.token)
-    is_over = run.from_playbook or bool(tally.ending) or own_play.is_last_batch(stage, run)
-    if run.token:
-        try:
-            status, why = _status(stage, run), tally.why
-            reply = stage.ask_cluster(
-                run, "close", status=status, reason=why, succeeded=tally.succeeded, done=tally.count_done(plan)
-            )
-            # A later batch of a user's play may open it again.
-            out, run.stored = reply["out"], Record(**reply["record"]) if reply["record"] else None
-            run.record = run.stored
-        except NoderollError as error:
-            tally.stop(str(error))
-        run.token = ""
-    status = _status(stage, run)
-    run.has_ended = is_over or bool(tally.ending)
-    published = publish(run, status)
-    if status is Status.PLANNED:
-        if run.has_ended:
-            stage.say(describe_check(run))
-        return {**published, "failures": {}, "error": ""}
-    ending = describe_ending(run, status, out)
-    if run.has_ended:
-        stage.say(ending)
-
-    failed = [*tally.all_failed(plan), *plan.blocked] if run.has_ended and status is not Status.PAUSED else tally.failed
-    fault = f"\nThe roll has stopped. {tally.why}" if tally.is_fault else ""
-    hosts = {host: why + fault for host, why in describe_failures(run, failed).items() if host in stage.batch_hosts}
-    # The role's last task fails with `error` on a host that is left, where nothing else would stop the play or show.
-    must_stop = status is Status.STOPPED and not run.from_playbook
-    is_unheard = bool(failed) and not hosts and (run.from_playbook or (run.has_ended and not tally.failed))
-    is_bad = tally.is_fault or must_stop or is_unheard or (run.has_ended and tally.postponed)
-    return {**published, "changed": changed, "failures": hosts, "error": ending if is_bad else ""}
+def _has_tidying(run: Run, record: Record) -> bool:
+    if run.plan.is_untidy or run.plan.doomed or record.groups:
+        return True
+    if not run.stored or run.stored.is_closed:
+        return False
+    return not run.ending or run.stored.status == Status.RUNNING
 
 
-def _status(stage: Stage, run: Run) -> Status:
-    tally, plan = run.tally, run.plan
-    if stage.task.check_mode:
+def _write_record(run: Run, step: Step, token: str, record: Record) -> None:
+    is_first = not run.has_opened
+    if is_first:
+        run.chores.update((Chore.MARK_WAITING, Chore.FINISH_RETIRING))
+    run.lock = Lock.HELD
+    run.token = token
+    request = OpenRoll(
+        record=replace(record, status=Status.RUNNING.value, reason=""),
+        planned_from=run.stored,
+        retried=run.plan.retried if _has_work(run) and is_first else [],
+        todo=run.pending if _has_work(run) else [],
+    )
+    step.ask(request, partial(_begin, record=record), _release)
+
+
+def _begin(run: Run, step: Step, opened: Opened, record: Record) -> None:
+    plan = run.plan
+    run.record = replace(record, started=opened.started)
+    run.groups = dict.fromkeys(record.groups, True)
+    run.left_in_flight = [name for name in plan.in_flight if name in opened.out or name in plan.todo]
+    was_cut_short = run.stored is not None and run.stored.status in (Status.RUNNING, Status.STOPPED)
+    if _has_work(run) or was_cut_short:
+        run.chores.add(Chore.CALL_AFTER_ROLL)
+    if _has_work(run):
+        hooks.call_for_roll(run, step, "before_roll")
+    elif not record.unchecked and not plan.doomed:
+        run.evidence.vouch(run.evidence.changes)
+    step.result.changed = True
+    step.result.publishes = True
+
+
+def _release(run: Run, step: Step, error: str) -> None:
+    step.ask(ReleaseLock(), on_error=ignore)
+    step.then(partial(_fail, error=error))
+
+
+def _fail(run: Run, step: Step, error: str) -> None:
+    run.lock = Lock.FREE
+    step.result.error = error
+
+
+def call_after_roll(run: Run, step: Step) -> None:
+    if run.take(Chore.CALL_AFTER_ROLL):
+        hooks.call_for_roll(run, step, "after_roll", status=status_of(run).value, reason=run.why)
+
+
+def close_roll(run: Run, step: Step) -> None:
+    step.result.out = dict.fromkeys(run.plan.left_out, "")
+    if run.has_lock:
+        step.result.changed = True
+        step.ask(CloseRoll(status_of(run), run.why, run.succeeded, run.count_done), _take_record)
+
+
+def _take_record(run: Run, step: Step, closed: Closed) -> None:
+    """A later batch of a user's play may open it again."""
+    step.result.out = closed.out
+    run.stored = closed.record
+    run.record = closed.record
+
+
+def end_run(run: Run, step: Step) -> None:
+    if run.has_lock:
+        run.lock = Lock.FREE
+    run.is_over = bool(run.ending) or scheduler.is_last_batch(run, step)
+
+
+def status_of(run: Run) -> Status:
+    """Were the run to end now."""
+    if run.job.is_check:
         return Status.PLANNED
-    if tally.ending:
-        return Status(tally.ending)
-    # Hosts that the play kept from the role are not in the roll.
-    pending = [name for name in tally.pending(plan) if not run.closes_each_batch or name in run.in_flight]
-    return Status.UNFINISHED if pending or tally.awaiting_retry() or plan.beyond else Status.FINISHED
+    if run.ending:
+        return run.ending.status
+    pending = run.pending
+    if not scheduler.will_see_every_batch(
+        run.job.policy
+    ):  # Hosts that the play kept from the role are not in the roll.
+        pending = [name for name in pending if name in run.left_in_flight]
+    return Status.UNFINISHED if pending or run.awaiting_retry or run.plan.beyond else Status.FINISHED

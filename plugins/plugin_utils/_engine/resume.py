@@ -4,23 +4,34 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ...module_utils._errors import listing
 from ...module_utils._model.record import Record, Status
 from ...module_utils._model.selectors import parse_selector
+from ...module_utils._plan.plan import Plan
 from ...module_utils._settings.declared import REPLACE
+from ...module_utils._settings.settings import Settings
 from ...module_utils._values import parse_list
-from .._role.notes import Run
-from .advice import YOURS, abort_command, same_command
+from .advice import YOURS
+from .job import Job
 
 _SLOW_HASH_ROUNDS = 50_000
 
 
-def describe_wish(run: Run, commands: Sequence[str], limit: str, play_hosts: str) -> Record:
+@dataclass(frozen=True)
+class Choice:
+    record: Record  # As this run would write it.
+    past: Record | None = None  # The stored one, if this run continues it.
+    is_narrowed: bool = False
+    refusal: str = ""
+
+
+def describe_wish(job: Job, commands: Sequence[str], limit: str, play_hosts: str) -> Record:
     """The record of the roll that this run asks for, were it a new one."""
-    given, settings = run.given, run.settings
+    given = job.given
+    settings = job.settings
     # The command may hold a secret, so only a slow and short digest of it is stored.
     fingerprint = hashlib.pbkdf2_hmac("sha256", "\0".join(commands).encode(), b"noderoll", _SLOW_HASH_ROUNDS, 4).hex()
     target = ",".join(map(str, parse_list(given.get("target"))))
@@ -30,17 +41,20 @@ def describe_wish(run: Run, commands: Sequence[str], limit: str, play_hosts: str
         if isinstance(given.get("selector"), str)
         else str(settings.selector),
         "node_filter": str(given.get("node_filter", "")).strip(),
-        "replace_all": "true" * settings.replace_all,
+        "replace_all": "true" if settings.replace_all else "",
         **{name: str(getattr(settings, name)) if name in given else "" for name in ("success_label", "fail_label")},
     }
-    names = [*run.work.names, *[REPLACE] * settings.terms.replaces]
+    names = job.work.names
+    if settings.terms.replaces:
+        names.append(REPLACE)
     work = {"remediation": ",".join(names), "exec": fingerprint if "exec" in given else ""}
-    return Record(run.roll_id, work, selection, limit, play_hosts)
+    return Record(job.roll_id, work, selection, limit, play_hosts)
 
 
 def differences(stored: Record, wish: Record) -> dict[str, Any]:
     """What the stored roll has, of the settings in which the two differ."""
-    theirs, ours = {**stored.work, **stored.selection}, {**wish.work, **wish.selection}
+    theirs = {**stored.work, **stored.selection}
+    ours = {**wish.work, **wish.selection}
     return {
         name: theirs.get(name, "")
         for name in ours
@@ -52,7 +66,18 @@ def _meaning(name: str, value: str) -> Any:
     return set(parse_selector(value).requirements) if name == "selector" else value
 
 
-def continues(stored: Record, wish: Record, is_named: bool, retry_failed: bool) -> bool:
+def choose_roll(job: Job, stored: Record, wish: Record, is_named: bool, is_widened: bool) -> Choice:
+    if is_widened or not _continues(stored, wish, is_named, job.settings.retry_failed):
+        # A new roll must close the groups that the last left open.
+        return Choice(replace(wish, groups=stored.groups), refusal=_refusal(job, stored, wish, is_widened))
+    has_other_scope = wish.limit not in ("", stored.limit) or wish.play_hosts != stored.play_hosts
+    is_narrowed = has_other_scope and not stored.is_closed
+    scope = stored if is_narrowed else wish
+    record = replace(stored, limit=scope.limit, play_hosts=scope.play_hosts, status=Status.RUNNING.value, reason="")
+    return Choice(record, past=stored, is_narrowed=is_narrowed)
+
+
+def _continues(stored: Record, wish: Record, is_named: bool, retry_failed: bool) -> bool:
     if differences(stored, wish):
         return False
     if is_named:
@@ -60,16 +85,17 @@ def continues(stored: Record, wish: Record, is_named: bool, retry_failed: bool) 
     return not stored.is_closed or (retry_failed and stored.status == Status.FINISHED and bool(stored.troubled))
 
 
-def is_narrowed(stored: Record, wish: Record) -> bool:
-    return not stored.is_closed and (wish.limit not in ("", stored.limit) or wish.play_hosts != stored.play_hosts)
+def as_planned(record: Record, past: Record | None, plan: Plan, settings: Settings) -> Record:
+    troubled = sorted({*record.troubled, *plan.retried, *plan.cut_off})
+    record = replace(record, total=max(record.total, plan.size), troubled=troubled)
+    if settings.retry_failed:
+        record = replace(record, vanished=[])
+    if not past or past.is_closed or settings.accept_damage:
+        record = replace(record, baseline=plan.baseline, displaced=[], unchecked={})
+    return record if past else replace(record, newest_node=plan.newest_node)
 
 
-def resumed(stored: Record, wish: Record) -> Record:
-    scope = stored if is_narrowed(stored, wish) else wish
-    return replace(stored, limit=scope.limit, play_hosts=scope.play_hosts, status=Status.RUNNING.value, reason="")
-
-
-def refusal(run: Run, stored: Record, wish: Record, is_widened: bool) -> str:
+def _refusal(job: Job, stored: Record, wish: Record, is_widened: bool) -> str:
     """Why a run that does not continue the stored roll may not start another."""
     changes = differences(stored, wish)
     if stored.is_closed:
@@ -79,14 +105,15 @@ def refusal(run: Run, stored: Record, wish: Record, is_widened: bool) -> str:
             f"The roll_id {stored.roll_id} belongs to the last roll, which had another remediation "
             f"({describe_work(stored)}). Its finished nodes would be passed over. Choose another roll_id."
         )
-    if "roll_id" in run.given and stored.roll_id != wish.roll_id:
+    if "roll_id" in job.given and stored.roll_id != wish.roll_id:
         changes["roll_id"] = stored.roll_id
     typed = {name: YOURS if name == "exec" and value else value for name, value in changes.items()}
+    names = [*changes, "--limit"] if is_widened else list(changes)
     return (
         f"The roll {stored.roll_id} ({describe_work(stored)}), begun at {stored.started}, is unfinished, "
-        f"and this run differs from it in {listing([*changes, *['--limit'] * is_widened])}.\n"
-        f"To continue it: {same_command(run, stored.limit if is_widened else None, **typed)}\n"
-        f"To end it: {abort_command(run)}"
+        f"and this run differs from it in {listing(names)}.\n"
+        f"To continue it: {job.commands.same(stored.limit if is_widened else None, **typed)}\n"
+        f"To end it: {job.commands.abort()}"
     )
 
 

@@ -1,190 +1,266 @@
-"""How a run stands: what each node came to, what is left of the batch, and whether the run must end."""
+"""How a run stands: what each node came to, where each batch is, and whether the run must end."""
 
 from __future__ import annotations
 
+import enum
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any
 
-from ...module_utils._actions.journal import Move
-from ...module_utils._actions.node_writer import Report
-from ...module_utils._errors import counted, listing
+from ...module_utils._model.health import Portrait
+from ...module_utils._model.objects import Json
 from ...module_utils._model.outcomes import Outcome
-from ...module_utils._model.record import Status
+from ...module_utils._model.phases import Move
+from ...module_utils._model.record import Record, Status
 from ...module_utils._plan.plan import Plan
 from ...module_utils._plan.roster import NOTHING_TO_DO
 from ...module_utils._settings.settings import Settings
+from .actions import Call
+from .job import Job
 
-SHARED = ""  # The lane of every step, but for those that a host takes by itself in a sliding window.
+SHARED = ""  # The key of the batch whose hosts take each step together. A host that goes by itself is its own key.
+
+
+class Lock(enum.Enum):
+    FREE = enum.auto()
+    HELD = enum.auto()
+    LOST = enum.auto()
+
+
+class Chore(enum.Enum):
+    """What is done once, when its moment comes."""
+
+    MARK_WAITING = enum.auto()
+    FINISH_RETIRING = enum.auto()
+    CALL_AFTER_ROLL = enum.auto()
+
+
+@dataclass(frozen=True)
+class Ending:
+    """Why the run may start no further node."""
+
+    status: Status
+    why: str
+    is_fault: bool = False  # Whether something other than its nodes' failures stopped it.
+
+
+@dataclass
+class Evidence:
+    """A gate vouches for the changes that were made before it began."""
+
+    changes: int = 1  # Nobody has vouched for the cluster as the run found it.
+    vouched: int = 0
+
+    @property
+    def is_fresh(self) -> bool:
+        return self.vouched == self.changes
+
+    def note_change(self) -> None:
+        self.changes += 1
+
+    def vouch(self, changes: int) -> None:
+        self.vouched = max(self.vouched, changes)
+
+
+@dataclass(frozen=True)
+class GateWait:
+    began: float
+    changes: int  # Those that it will vouch for.
+    judged: tuple[str, ...] = ()  # The nodes that the built-in gates have passed.
+
+
+@dataclass
+class NodeState:
+    attempts: int = 0
+    outcome: Outcome | None = None
+    reason: str = ""
+    passed_over: str = ""  # Why, if it was.
+    patching: str = ""  # What os_patch did.
+    facts: dict[str, str] = field(default_factory=dict)  # From its claim, for exec.
+    portrait: Portrait | None = None  # From its drain until its return.
+    was_given_back: bool = False  # Undrained, at some time.
+    is_postponed: bool = False  # For want of room, in a play that could not reorder it.
+    is_announced: bool = False  # Whether the hook on_node_failure has been called.
 
 
 @dataclass
 class Batch:
-    """Its nodes pass through the lists in order. Those that must be tried again go round."""
+    """Its nodes pass through the four lists in order. Those that must be tried again go round."""
 
     hosts: list[str] = field(default_factory=list)
     limit: int = 0
     queue: list[str] = field(default_factory=list)
-    claimed: list[str] | None = None  # None until the round has made its claim.
+    claimed: list[str] = field(default_factory=list)
     drained: list[str] = field(default_factory=list)
-    returning: list[str] = field(default_factory=list)
-    width: int | None = None  # How many may start together, once more have been seen to deadlock.
-    portraits: dict[str, dict[str, Any]] = field(default_factory=dict)
-    facts: dict[str, dict[str, str]] = field(default_factory=dict)  # By node, for exec.
-    is_told: bool = False  # Whether the operator has read how it ended.
-    calls: list[tuple[str, str]] = field(default_factory=list)  # Hooks that are running, each with its node.
-    at_work: list[str] = field(default_factory=list)  # From their claim until they are settled.
-    claimed_at: float = 0  # Until its gate has passed, or has been left to a peer's.
-    is_verified: bool = False  # Whether the gate has passed since its last node went out.
-    gate_began: float = 0
-    judged: list[str] = field(default_factory=list)  # By the gate, which health_tasks has yet to confirm.
+    returning: list[str] = field(default_factory=list)  # In service, until their hook has run.
+    ahead: dict[str, str] = field(default_factory=dict)  # The claims that its drain gives way to.
+    width: int | None = None  # How many may start together, once more have found no room.
+    calls: list[Call] = field(default_factory=list)  # Hooks that are running.
+    owes_gate: bool = False  # From its claim until its gate is over.
+    gate: GateWait | None = None
     wants_turn: bool = False
+    is_told: bool = False  # Whether the operator has read how it ended.
+
+    @property
+    def at_work(self) -> list[str]:
+        return [*self.claimed, *self.drained]
 
 
 @dataclass
-class Tally:
-    lanes: dict[str, Batch] = field(default_factory=lambda: {SHARED: Batch()})  # Each other key is a host with a slot.
-    lane: str = SHARED  # The current step's.
-    turn: str = ""  # The host that may claim its node.
-    seen: list[str] = field(default_factory=list)  # Hosts whose batch has begun.
+class History:
+    """For the report and the console. No decision rests on it."""
+
     rounds: list[list[str]] = field(default_factory=list)  # The nodes that started together.
-    attempts: dict[str, int] = field(default_factory=dict)
-    outcomes: dict[str, str] = field(default_factory=dict)
-    reasons: dict[str, str] = field(default_factory=dict)
-    notes: dict[str, str] = field(default_factory=dict)  # What os_patch did.
     moves: list[Move] = field(default_factory=list)
+    blockers: list[Json] = field(default_factory=list)
     budget_waits: Counter[str] = field(default_factory=Counter)  # In seconds.
-    passed_over: dict[str, str] = field(default_factory=dict)
-    blockers: list[dict[str, str]] = field(default_factory=list)
-    postponed: list[str] = field(default_factory=list)  # For want of room, in a play that could not reorder them.
-    deferred: set[str] = field(default_factory=set)  # Given back undrained, at some time.
-    announced: list[str] = field(default_factory=list)  # Failed nodes whose hook has been called.
-    began: float = 0  # When its first node started.
+    began: float = 0  # When the first node started.
     batches_over: int = 0
-    owes_rest: bool = False
-    ending: str = ""  # A status, once the run may start no further node.
-    why: str = ""
-    is_fault: bool = False  # Whether something other than its nodes' failures stopped it.
+    has_lost_an_event: bool = False
+
+
+@dataclass
+class Run:
+    job: Job
+    plan: Plan
+    record: Record | None = None  # As this run will write it. None if it may not.
+    stored: Record | None = None  # As the plan found it.
+    lock: Lock = Lock.FREE
+    token: str = ""  # Under which it last took the lock.
+    ending: Ending | None = None
+    is_over: bool = False
+    nodes: dict[str, NodeState] = field(default_factory=dict)
+    left_in_flight: list[str] = field(default_factory=list)  # By earlier runs.
+    batches: dict[str, Batch] = field(default_factory=lambda: {SHARED: Batch()})
+    seen: set[str] = field(default_factory=set)  # The hosts whose batch has begun.
+    turn: str = ""  # The host that may claim its node.
+    claims: int = 0
+    evidence: Evidence = field(default_factory=Evidence)
+    groups: dict[str, bool] = field(default_factory=dict)  # The open ones, each with whether its restoring is due.
+    group_user: str | None = None  # The batch whose request is editing a group.
+    chores: set[Chore] = field(default_factory=set)
+    history: History = field(default_factory=History)
 
     @property
-    def batch(self) -> Batch:
-        """A host that has lost its slot has nothing left to do."""
-        return self.lanes.get(self.lane) or Batch(is_verified=True)
+    def settings(self) -> Settings:
+        return self.job.settings
 
     @property
-    def peers(self) -> list[Batch]:
-        """The other batches of a sliding window, each of one node."""
-        return [batch for lane, batch in self.lanes.items() if lane not in (SHARED, self.lane)]
+    def has_lock(self) -> bool:
+        return self.lock is Lock.HELD
 
     @property
-    def peers_at_work(self) -> list[str]:
-        return [name for peer in self.peers for name in peer.at_work]
+    def has_opened(self) -> bool:
+        return bool(self.token)
 
-    def take_in(self, report: Report) -> None:
-        self.passed_over.update(report.passed_over)
-        self.blockers += report.blockers
-        self.budget_waits.update(report.budget_waits)
-        self.batch.returning += report.returning
-        for name, verdict in report.verdicts.items():
-            self.outcomes[name], self.reasons[name] = verdict.outcome.value, verdict.reason
-        for name, error in report.errors.items():
-            self.reasons[name] = error
-            self.stop(error)
+    @property
+    def may_start(self) -> bool:
+        return self.has_lock and not self.ending
+
+    @property
+    def why(self) -> str:
+        return self.ending.why if self.ending else ""
+
+    @property
+    def is_stopped(self) -> bool:
+        return self.ending is not None and self.ending.status is Status.STOPPED
+
+    @property
+    def has_fault(self) -> bool:
+        return self.ending is not None and self.ending.is_fault
 
     def pause(self, why: str) -> None:
         if not self.ending:
-            self.ending, self.why = Status.PAUSED.value, why
+            self.ending = Ending(Status.PAUSED, why)
 
     def stop(self, why: str, is_fault: bool = True) -> None:
-        earlier = self.why.splitlines() if self.ending == Status.STOPPED else []
-        self.ending, self.why = Status.STOPPED.value, "\n".join(dict.fromkeys([*earlier, *why.splitlines()]))
-        self.is_fault |= is_fault
+        earlier = self.why.splitlines() if self.is_stopped else []
+        lines = dict.fromkeys([*earlier, *why.splitlines()])
+        self.ending = Ending(Status.STOPPED, "\n".join(lines), is_fault or self.has_fault)
+
+    def take(self, chore: Chore) -> bool:
+        """Whether it is due. After this it is not."""
+        is_due = chore in self.chores
+        self.chores.discard(chore)
+        return is_due
+
+    # Batches
+
+    def batch(self, key: str) -> Batch:
+        """A host that has lost its slot has nothing left to do."""
+        return self.batches.get(key) or Batch()
+
+    def peers(self, key: str) -> list[Batch]:
+        return [batch for each, batch in self.batches.items() if each not in (SHARED, key)]
+
+    def at_work_beside(self, key: str) -> list[str]:
+        return [name for each, batch in self.batches.items() if each != key for name in batch.at_work]
+
+    def is_verified(self, batch: Batch) -> bool:
+        return self.evidence.is_fresh and not batch.owes_gate
+
+    # Nodes
+
+    def node(self, name: str) -> NodeState:
+        return self.nodes.setdefault(name, NodeState())
+
+    def has_started(self, name: str) -> bool:
+        return name in self.nodes and self.nodes[name].attempts > 0
+
+    def is_out(self, name: str) -> bool:
+        node = self.nodes.get(name) or NodeState()
+        if node.outcome:
+            return node.outcome.holds
+        return name in self.plan.held or (name in self.plan.in_flight and not node.was_given_back)
+
+    @property
+    def outcomes(self) -> dict[str, Outcome]:
+        return {name: node.outcome for name, node in self.nodes.items() if node.outcome}
 
     @property
     def succeeded(self) -> list[str]:
-        return [name for name, outcome in self.outcomes.items() if outcome == Outcome.SUCCESS]
+        return [name for name, outcome in self.outcomes.items() if outcome is Outcome.SUCCESS]
 
     @property
     def failed(self) -> list[str]:
         """The nodes that ended without success in this run."""
-        queued = (name for batch in self.lanes.values() for name in batch.queue if not self.ending)
-        trying = {*queued, *self.peers_at_work}
-        return [name for name, outcome in self.outcomes.items() if outcome != Outcome.SUCCESS and name not in trying]
+        trying = {name for batch in self.batches.values() for name in batch.at_work}
+        if not self.ending:
+            trying.update(name for batch in self.batches.values() for name in batch.queue)
+        unsuccessful = (name for name, outcome in self.outcomes.items() if outcome is not Outcome.SUCCESS)
+        return [name for name in unsuccessful if name not in trying]
 
-    def count_done(self, plan: Plan) -> int:
-        return plan.finished + len(set(self.succeeded) - set(plan.bastions) - plan.earlier.keys())
-
-    def idle(self, plan: Plan) -> list[str]:
-        return [name for name, why in {**plan.passed_over, **self.passed_over}.items() if why == NOTHING_TO_DO]
-
-    def all_failed(self, plan: Plan) -> list[str]:
-        earlier = [name for name, outcome in plan.earlier.items() if outcome != Outcome.SUCCESS]
+    @property
+    def all_failed(self) -> list[str]:
+        earlier = [name for name, outcome in self.plan.earlier.items() if outcome != Outcome.SUCCESS]
         return list(dict.fromkeys([*earlier, *self.failed]))
 
-    def pending(self, plan: Plan) -> list[str]:
-        return [name for name in plan.todo if name not in self.outcomes and name not in self.passed_over]
-
+    @property
     def awaiting_retry(self) -> list[str]:
-        return [name for name, outcome in self.outcomes.items() if Outcome(outcome).retries]
+        return [name for name, outcome in self.outcomes.items() if outcome.retries]
 
-    def room_under_max_nodes(self, plan: Plan, settings: Settings) -> int | None:
-        most = settings.pacing.most_nodes(plan.size)
-        return most - self._count_started(plan) if most else None
+    @property
+    def pending(self) -> list[str]:
+        settled = {name for name, node in self.nodes.items() if node.outcome or node.passed_over}
+        return [name for name in self.plan.todo if name not in settled]
 
-    def _count_started(self, plan: Plan) -> int:
-        return len(self.attempts.keys() - plan.bastions)
+    @property
+    def postponed(self) -> list[str]:
+        return [name for name, node in self.nodes.items() if node.is_postponed]
 
-    def startable(self, plan: Plan, settings: Settings) -> list[str]:
-        """Those of the batch's queue that max_nodes allows."""
-        new = [name for name in self.batch.queue if name not in self.attempts and name not in plan.bastions]
-        return [name for name in self.batch.queue if name not in new] + new[: self.room_under_max_nodes(plan, settings)]
+    @property
+    def passed_over(self) -> dict[str, str]:
+        since = {name: node.passed_over for name, node in self.nodes.items() if node.passed_over}
+        return {**self.plan.passed_over, **since}
 
-    def upcoming(self, plan: Plan, settings: Settings) -> list[str]:
-        """Those, and then the later nodes that it allows."""
-        now, room = self.startable(plan, settings), self.room_under_max_nodes(plan, settings)
-        later = [name for name in self.pending(plan) if name not in self.batch.queue and name not in self.postponed]
-        return now + later[: room and room - len(set(now) - self.attempts.keys())]
+    @property
+    def idle(self) -> list[str]:
+        return [name for name, why in self.passed_over.items() if why == NOTHING_TO_DO]
 
-    def is_out(self, name: str, plan: Plan) -> bool:
-        if name in self.outcomes:
-            return Outcome(self.outcomes[name]).holds
-        return name in plan.held or (name in plan.in_flight and name not in self.deferred)
+    @property
+    def count_done(self) -> int:
+        return self.plan.finished + len(set(self.succeeded) - set(self.plan.bastions) - self.plan.earlier.keys())
 
-    def defer(self, names: list[str]) -> None:
-        """They were given back through no fault of theirs, so the attempt does not count."""
-        for name in names:
-            self.attempts[name] -= 1
-            next(each for each in reversed(self.rounds) if name in each).remove(name)
-        self.attempts = {name: count for name, count in self.attempts.items() if count}
-        self.rounds = list(filter(None, self.rounds))
-        self.deferred.update(names)
-        self.batch.queue[:0] = names
-        self.batch.width = max(1, len(self.batch.drained))
-
-    def pace(self, plan: Plan, settings: Settings) -> None:
-        if why := self._reason_to_pause(plan, settings):
-            self.pause(why)
-
-    def goes_on(self, plan: Plan, settings: Settings) -> bool:
-        """Whether this run means to start another node."""
-        return bool(
-            self.startable(plan, settings) or (self.pending(plan) and not self._reason_to_pause(plan, settings))
-        )
-
-    def _reason_to_pause(self, plan: Plan, settings: Settings) -> str:
-        """After a batch, if the settings ask for it and nodes remain."""
-        if not self._count_started(plan) or not self.pending(plan):
-            return ""
-        approval = settings.pacing.approval
-        if self.room_under_max_nodes(plan, settings) == 0:
-            return f"It has reached max_nodes, with {counted(self._count_started(plan), 'node')} in this run."
-        if approval == "each" or (approval == "first" and not plan.finished):
-            return "It waits for approval, which the next run gives."
-        return ""
-
-
-def over_max_fail(failed: list[str], settings: Settings, size: int) -> str:
-    most = settings.max_fail.of(size)
-    if len(failed) <= most:
-        return ""
-    return f"{counted(len(failed), 'node')} ended without success, and max_fail allows {most}: {listing(failed)}."
+    @property
+    def size(self) -> int:
+        """Of the roll, even of the nodes that this run cannot see."""
+        return max(self.plan.size, self.record.total if self.record else 0)

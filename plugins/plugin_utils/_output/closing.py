@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from ...module_utils._errors import listing
-from ...module_utils._model.marks import Phase
 from ...module_utils._model.outcomes import Outcome
+from ...module_utils._model.phases import Phase
 from ...module_utils._model.record import Status
 from ...module_utils._values import format_duration
-from .._engine.advice import abort_command, same_command, unchecked_command
-from .._role.notes import Run
+from .._engine.state import Run
 from .narration import describe_count
 from .page import NO_CONCERN
 from .report import page_path, summarise
@@ -23,51 +22,62 @@ _ENDINGS = {
     Status.STOPPED: "has stopped",
     Status.UNFINISHED: "is unfinished",
 }
-_MOST_ROWS, _NOTE_WIDTH = 30, 100
+_MOST_ROWS = 30
+_NOTE_WIDTH = 100
 
 
 def describe_check(run: Run) -> str:
-    to_roll = [f"To roll: {unchecked_command(run)}"] * bool(run.plan.todo)
-    return "\n  ".join(["That was the plan. No node was touched.", *_where_to_read(run), *to_roll])
+    lines = ["That was the plan. No node was touched.", *_where_to_read(run)]
+    if run.plan.todo:
+        lines.append(f"To roll: {run.job.commands.unchecked()}")
+    return "\n  ".join(lines)
 
 
 def describe_ending(run: Run, status: Status, phases: Mapping[str, str]) -> str:
     """`phases` are those of the nodes that still have our mark."""
-    tally, plan, limit = run.tally, run.plan, run.record.limit if run.record else ""
-    lines = [f"Roll {run.roll_id} {_ENDINGS[status]}. {describe_count(run)}.", *tally.why.splitlines(), *_table(run)]
-    outcomes = {**plan.earlier, **tally.outcomes}
-    labelled = [name for name in tally.all_failed(plan) if not Outcome(outcomes[name]).retries]
+    plan = run.plan
+    heading = f"Roll {run.job.roll_id} {_ENDINGS[status]}. {describe_count(run)}."
+    lines = [heading, *run.why.splitlines(), *_table(run)]
+    outcomes = {**plan.earlier, **run.outcomes}
+    labelled = [name for name in run.all_failed if not Outcome(outcomes[name]).retries]
     out = [name for name, phase in phases.items() if phase != Phase.RETURNING]
-    groups = {
+    unrolled = run.pending if run.record and run.record.limit else [*run.pending, *plan.beyond]
+    kinds = {
         "Failed": labelled,
         "Blocked": plan.blocked,
-        "To be tried again": tally.awaiting_retry(),
-        "Not rolled yet": [*tally.pending(plan), *([] if limit else plan.beyond)] * (status is not Status.FINISHED),
+        "To be tried again": run.awaiting_retry,
+        "Not rolled yet": [] if status is Status.FINISHED else unrolled,
         "Still to have the hook after_return": [name for name in phases if name not in out],
         "Out of service": out,
-        "Groups that still have our changes": (open_groups := run.record.groups if run.record else []),
+        "Groups that still have our changes": run.record.groups if run.record else [],
     }
-    lines += [f"{kind}: {listing(names)}" for kind, names in groups.items() if names]
-    lines += _where_to_read(run)
-    if labelled or (plan.blocked and status is Status.FINISHED):
-        again = same_command(run, roll_id=run.roll_id, retry_failed=bool(labelled) or None)
-        lines.append(f"To retry the {'failed' if labelled else 'blocked'} nodes: {again}")
-    if status is not Status.FINISHED and not (labelled and status is Status.STOPPED and not tally.is_fault):
-        lines.append(f"To continue: {same_command(run, limit if run.is_narrowed and not tally.ending else None)}")
+    lines += [f"{kind}: {listing(names)}" for kind, names in kinds.items() if names]
+    return "\n" + "\n  ".join([*lines, *_where_to_read(run), *_next_commands(run, status, labelled, out)])
+
+
+def _next_commands(run: Run, status: Status, labelled: Sequence[str], out: Sequence[str]) -> Iterator[str]:
+    commands = run.job.commands
+    is_finished = status is Status.FINISHED
+    if labelled:
+        yield f"To retry the failed nodes: {commands.same(roll_id=run.job.roll_id, retry_failed=True)}"
+    elif run.plan.blocked and is_finished:
+        yield f"To retry the blocked nodes: {commands.same(roll_id=run.job.roll_id)}"
+    is_stopped_by_failures = bool(labelled) and run.is_stopped and not run.has_fault
+    if not is_finished and not is_stopped_by_failures:
+        widens = run.job.is_narrowed and not run.ending
+        yield f"To continue: {commands.same(run.record.limit if run.record and widens else None)}"
     if out:
-        lines.append(f"To end the roll and put those nodes back as they are: {abort_command(run, 'all')}")
-    elif open_groups:
-        lines.append(f"To end the roll and restore its groups: {abort_command(run)}")
-    elif status is Status.FINISHED and not (labelled or plan.blocked):
-        columns = (
-            "--output wide" if run.settings.terms.replaces else f"--label-columns {run.settings.success_label.key}"
-        )
-        lines.append(f"To see the nodes: kubectl get nodes {columns}")
-    return "\n" + "\n  ".join(lines)
+        yield f"To end the roll and put those nodes back as they are: {commands.abort('all')}"
+    elif run.record and run.record.groups:
+        yield f"To end the roll and restore its groups: {commands.abort()}"
+    elif is_finished and not labelled and not run.plan.blocked:
+        settings = run.settings
+        columns = "--output wide" if settings.terms.replaces else f"--label-columns {settings.success_label.key}"
+        yield f"To see the nodes: kubectl get nodes {columns}"
 
 
 def _table(run: Run) -> Iterator[str]:
-    out_for = seconds_out(run.tally.moves)
+    out_for = seconds_out(run.history.moves)
     rows = [
         (
             name,
@@ -88,4 +98,4 @@ def _table(run: Run) -> Iterator[str]:
 
 
 def _where_to_read(run: Run) -> list[str]:
-    return [f"Report: {path}"] if (path := page_path(run)) else []
+    return [f"Report: {path}"] if (path := page_path(run.job)) else []

@@ -2,16 +2,24 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 
 from ...module_utils._drain.findings import failure_message
 from ...module_utils._errors import listing
 from ...module_utils._model.outcomes import Outcome
 from ...module_utils._values import format_duration
-from .._role.notes import Exam, Run
+from .._engine.actions import BatchEnded, Exam, Notice, PassedOver
+from .._engine.state import Run
 
 _MOST_NAMES = 50
+
+
+def describe(run: Run, notice: Notice) -> str:
+    if isinstance(notice, BatchEnded):
+        return _describe_batch(run, notice)
+    if isinstance(notice, PassedOver):
+        return "\n".join(describe_passed_over(notice.reasons))
+    return notice.text
 
 
 def describe_passed_over(reasons: Mapping[str, str]) -> list[str]:
@@ -29,35 +37,19 @@ def _by_text(texts: Mapping[str, str]) -> Iterator[tuple[str, list[str]]]:
 
 
 def describe_count(run: Run) -> str:
-    idle = len(run.tally.idle(run.plan))
-    return f"{run.tally.count_done(run.plan)} of {run.plan.size} done" + f", {idle} with nothing to do" * bool(idle)
+    done = f"{run.count_done} of {run.plan.size} done"
+    return f"{done}, {len(run.idle)} with nothing to do" if run.idle else done
 
 
-def describe_batch(run: Run, nodes: Sequence[str], now: float) -> str:
+def _describe_batch(run: Run, batch: BatchEnded) -> str:
     """One line, and then the reason for each node that did not succeed."""
-    tally = run.tally
-    failed = [name for name in nodes if tally.outcomes[name] != Outcome.SUCCESS]
-    kinds = {"finished": [name for name in nodes if name not in failed], "failed": failed}
+    failed = [name for name in batch.nodes if run.node(name).outcome is not Outcome.SUCCESS]
+    kinds = {"finished": [name for name in batch.nodes if name not in failed], "failed": failed}
     what = "; ".join(f"{listing(names)} {kind}" for kind, names in kinds.items() if names)
-    elapsed, left = now - (tally.began or now), _batches_left(run)
-    place = "" if run.slides else f"Batch {tally.batches_over} of {tally.batches_over + left}: "
-    # A batch takes about as long whatever its size.
-    estimate = f", about {format_duration(elapsed / tally.batches_over * left)} left"
-    line = (
-        f"{place}{what}. "
-        f"{describe_count(run)}, {format_duration(elapsed)} so far{estimate if left and not tally.ending else ''}."
-    )
+    title = f"{batch.title}: " if batch.title else ""
+    estimate = "" if batch.seconds_left is None else f", about {format_duration(batch.seconds_left)} left"
+    line = f"{title}{what}. {describe_count(run)}, {format_duration(batch.seconds)} so far{estimate}."
     return "\n".join([line, *describe_failures(run, failed).values()]).replace("\n", "\n  ")
-
-
-def _batches_left(run: Run) -> int:
-    pending = run.tally.pending(run.plan)
-    if run.slides:  # Each node is a batch.
-        return len(run.plan.batch_of.keys() & pending)
-    if run.from_playbook:
-        waiting = set(pending) - set(run.tally.batch.queue)
-        return sum(not waiting.isdisjoint(batch.nodes) for batch in run.plan.batches)
-    return math.ceil(len(pending[: run.tally.room_under_max_nodes(run.plan, run.settings)]) / run.tally.batch.limit)
 
 
 def describe_failures(run: Run, nodes: Sequence[str]) -> dict[str, str]:
@@ -69,10 +61,11 @@ def describe_failures(run: Run, nodes: Sequence[str]) -> dict[str, str]:
 def _describe_failure(run: Run, name: str) -> str:
     if name in run.plan.blocked:
         return failure_message(f"Node {name} was set aside:", (each for each in run.plan.blockers if each.node == name))
+    node = run.node(name)
     if name in run.plan.bastions:
-        return f"The bastion {name} failed. {run.tally.reasons[name]}"
-    outcome = Outcome(run.tally.outcomes.get(name) or run.plan.earlier[name])
+        return f"The bastion {name} failed. {node.reason}"
+    outcome = node.outcome or Outcome(run.plan.earlier[name])
     where = "It stays out of service" if outcome.holds else "It is in service"
     label = "unlabelled" if outcome.retries else f"with the label {run.settings.fail_label}"
-    why = run.tally.reasons.get(name, "That was in an earlier run.")
+    why = node.reason if node.outcome else "That was in an earlier run."
     return f"Node {name} failed ({outcome.value}). {why}\n{where}, {label}."

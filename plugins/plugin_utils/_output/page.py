@@ -10,8 +10,8 @@ from pathlib import Path
 
 import jinja2
 
-from ...module_utils._actions.journal import Move
 from ...module_utils._model.objects import Json
+from ...module_utils._model.phases import Move
 from ...module_utils._model.syntax import parse_timestamp
 from ...module_utils._values import format_duration
 from .timeline import AT_WORK, INTERRUPTED, Axis, seconds_out, spans

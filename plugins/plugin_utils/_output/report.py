@@ -9,7 +9,7 @@ import time
 from collections import Counter, defaultdict
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, Callable
 
 from ...module_utils._drain.findings import grouped
 from ...module_utils._errors import InputError, NoderollError
@@ -18,7 +18,9 @@ from ...module_utils._model.record import Record, Status
 from ...module_utils._model.stored import FORMAT, load_stored
 from ...module_utils._model.syntax import format_timestamp
 from ...module_utils._operation import Result
-from .._role.notes import Note, Run
+from .._engine.job import Job
+from .._engine.state import Lock, NodeState, Run
+from .._notes import Note
 from .page import render
 from .timeline import AT_WORK, INTERRUPTED
 
@@ -26,9 +28,9 @@ _EARLIER = {"roll_id": str, "started": str, "nodes": dict, "batches": list, "bat
 _DETAILS = {"output": "exec", "pending": "survey", "patch": "patch"}  # By note.
 
 
-def require_writable(run: Run) -> None:
-    if path := _path(run):
-        if path == page_path(run):
+def require_writable(job: Job) -> None:
+    if path := _path(job):
+        if path == page_path(job):
             raise InputError(f"report: name the JSON file, such as {path.stem}.json. The page goes beside it.")
         if path.exists() and not path.is_file():
             raise InputError(f"report: {path} is not a file. Name one, such as roll.json.")
@@ -36,13 +38,13 @@ def require_writable(run: Run) -> None:
             raise InputError(f"report: there is no folder {path.parent} that can be written to. Create it.")
 
 
-def page_path(run: Run) -> Path | None:
-    return path.parent / f"{path.stem}.html" if (path := _path(run)) else None
+def page_path(job: Job) -> Path | None:
+    return path.parent / f"{path.stem}.html" if (path := _path(job)) else None
 
 
-def recall_earlier_runs(run: Run, past: Record | None) -> None:
+def recall_earlier_runs(run: Run, past: Record | None, warn: Callable[[str], None]) -> None:
     """The cluster keeps only each node's outcome. The rest of its story is in the report that an earlier run left."""
-    path = _path(run)
+    path = _path(run.job)
     if not path or not past or run.has_opened or not path.exists():
         return
     try:
@@ -52,20 +54,22 @@ def recall_earlier_runs(run: Run, past: Record | None) -> None:
             for timeline in (node["timeline"] for node in earlier["nodes"].values()):
                 if timeline and timeline[-1]["phase"] in AT_WORK:
                     timeline.append({"phase": INTERRUPTED, "at": earlier["updated"]})
-            Note("earlier", run.key).write(earlier)
+            Note("earlier", run.job.key).write(earlier)
     except (OSError, NoderollError, LookupError, TypeError, ValueError, AttributeError):
-        run.warnings.append(f"{path} is not a report that can be continued. The new one lacks earlier runs' details.")
+        warn(f"{path} is not a report that can be continued. The new one lacks earlier runs' details.")
 
 
-def publish(run: Run, status: Status = Status.RUNNING) -> Result:
+def publish(run: Run, warn: Callable[[str], None], status: Status = Status.RUNNING) -> Result:
     """Write the report, and return the artifacts for tasks/publish.yml."""
-    write_report(run, status)
+    if run.lock is not Lock.LOST:  # The report may be another run's by now.
+        _write_report(run, warn, status)
     return {"artifacts": {**_heading(run, status), "nodes": summarise(run)}}
 
 
-def write_report(run: Run, status: Status = Status.RUNNING) -> None:
+def _write_report(run: Run, warn: Callable[[str], None], status: Status) -> None:
     """A full disk must not strand a batch, so a failure is only noted."""
-    path, page = _path(run), page_path(run)
+    path = _path(run.job)
+    page = page_path(run.job)
     if not path or not page:
         return
     report = _report(run, status)
@@ -73,17 +77,18 @@ def write_report(run: Run, status: Status = Status.RUNNING) -> None:
         _replace(path, json.dumps(report, indent=1))
         _replace(page, render(report))
     except OSError as error:
-        run.warnings.append(f"The report {path} could not be written: {error.strerror}.")
+        warn(f"The report {path} could not be written: {error.strerror}.")
 
 
 def summarise(run: Run) -> dict[str, Json]:
-    earlier, host_of = _earlier(run)["nodes"], run.plan.host_of
+    earlier = _earlier(run)["nodes"]
+    host_of = run.plan.host_of
     names = dict.fromkeys([*host_of, *run.plan.earlier, *earlier])
     return {name: _summary(run, name, host_of.get(name, ""), earlier.get(name, {})) for name in names}
 
 
-def _path(run: Run) -> Path | None:
-    return Path(os.path.expanduser(str(run.given["report"]))).resolve() if "report" in run.given else None
+def _path(job: Job) -> Path | None:
+    return Path(os.path.expanduser(str(job.given["report"]))).resolve() if "report" in job.given else None
 
 
 def _replace(path: Path, text: str) -> None:
@@ -94,46 +99,48 @@ def _replace(path: Path, text: str) -> None:
 
 
 def _earlier(run: Run) -> Json:
-    return Note("earlier", run.key).read() or {"blockers": [], **{key: kind() for key, kind in _EARLIER.items()}}
+    return Note("earlier", run.job.key).read() or {"blockers": [], **{key: kind() for key, kind in _EARLIER.items()}}
 
 
 def _heading(run: Run, status: Status) -> Json:
-    tally, plan = run.tally, run.plan
+    plan = run.plan
     return {
         "format": FORMAT,
-        "roll_id": run.roll_id,
+        "roll_id": run.job.roll_id,
         "status": status.value,
-        "reason": tally.why,
-        "done": tally.count_done(plan),
+        "reason": run.why,
+        "done": run.count_done,
         "total": plan.size,
-        "blockers": [*(each.as_result() for each in plan.blockers), *tally.blockers],
+        "blockers": [*(each.as_result() for each in plan.blockers), *run.history.blockers],
     }
 
 
 def _report(run: Run, status: Status) -> Json:
-    tally, plan, earlier = run.tally, run.plan, _earlier(run)
-    begun = [*earlier["batches"][: earlier["batches_begun"]], *tally.rounds]
-    to_come = ([name for name in batch.nodes if name not in tally.attempts] for batch in plan.batches)
+    plan = run.plan
+    history = run.history
+    earlier = _earlier(run)
+    begun = [*earlier["batches"][: earlier["batches_begun"]], *history.rounds]
+    to_come = ([name for name in batch.nodes if not run.has_started(name)] for batch in plan.batches)
     nodes = summarise(run)
     moves = defaultdict(list)
-    for move in tally.moves:
+    for move in history.moves:
         moves[move.node].append({"phase": move.phase, "at": format_timestamp(move.at, "milliseconds")})
     for name, summary in nodes.items():
         past = earlier["nodes"].get(name, {})
-        details = {key: found for note, key in _DETAILS.items() if (found := Note(note, run.key, name).read())}
+        details = {key: found for note, key in _DETAILS.items() if (found := Note(note, run.job.key, name).read())}
         nodes[name] = {
             **past,
             **summary,
             **details,
             "pods": plan.pods.get(name, past.get("pods", [])),
-            "attempts": past.get("attempts", 0) + tally.attempts.get(name, 0),
+            "attempts": past.get("attempts", 0) + _state(run, name).attempts,
             "timeline": [*past.get("timeline", ()), *moves[name]],
         }
-    waits = Counter(earlier["budgets"]) + tally.budget_waits
+    waits = Counter(earlier["budgets"]) + history.budget_waits
     return {
         **_heading(run, status),
-        "cluster": run.cluster,
-        "remediation": run.work_names,
+        "cluster": run.job.cluster,
+        "remediation": run.job.work_names,
         "started": run.record.started if run.record else "",
         "updated": format_timestamp(time.time(), "milliseconds"),
         "batches": [*begun, *filter(None, to_come)],
@@ -155,17 +162,23 @@ def _summary(run: Run, name: str, host: str, past: Json) -> dict[str, Any]:
     outcome, reason = _outcome(run, name)
     if not outcome or (name in run.plan.earlier and outcome == past.get("outcome")):
         outcome, reason = past.get("outcome", "pending"), past.get("reason", "")
-    patching = run.tally.notes.get(name, past.get("patching", ""))
+    patching = _state(run, name).patching or past.get("patching", "")
     return {"outcome": outcome, "reason": reason, "host": host or past.get("host", ""), "patching": patching}
 
 
 def _outcome(run: Run, name: str) -> tuple[str, str]:
     """Empty for a node that only an earlier run knew."""
-    tally, plan = run.tally, run.plan
-    if (name in tally.attempts or name in tally.outcomes) and name not in tally.passed_over:
-        return tally.outcomes.get(name, "pending"), tally.reasons.get(name, "")
+    plan = run.plan
+    node = _state(run, name)
+    if (node.attempts or node.outcome) and not node.passed_over:
+        return node.outcome.value if node.outcome else "pending", node.reason
     if causes := [each for each in plan.blockers if each.node == name and run.settings.on_blocked != "try"]:
         return "blocked", "; ".join(grouped(causes))
-    why = tally.passed_over.get(name) or plan.passed_over.get(name)
-    fallback = "skipped" if why else "pending" * (name in plan.pods or name in plan.bastions)
-    return plan.earlier.get(name, fallback), f"It {why}." if why else ""
+    if why := node.passed_over or plan.passed_over.get(name):
+        return plan.earlier.get(name, "skipped"), f"It {why}."
+    is_planned = name in plan.pods or name in plan.bastions
+    return plan.earlier.get(name, "pending" if is_planned else ""), ""
+
+
+def _state(run: Run, name: str) -> NodeState:
+    return run.nodes.get(name) or NodeState()

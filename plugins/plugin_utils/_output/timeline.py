@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from ...module_utils._actions.journal import DONE, FAILED, RELEASED, Move
+from ...module_utils._model.phases import DONE, FAILED, RELEASED, Move
 
 AT_WORK = ("leaving", "draining", "remediating", "recovering", "returning", "retiring")
 INTERRUPTED = "interrupted"  # From the last that is known of a run that was cut off.

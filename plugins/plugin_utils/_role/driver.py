@@ -1,6 +1,6 @@
-"""Lets the steps of a sliding window, each in a process of its own, share one run.
+"""The loop around the engine: load the run, decide, save it, and carry the decision out.
 
-A step has the run to itself, except while it waits. So between two waits it reads and writes as if it were alone.
+Steps may run side by side, each in a process of its own. A file lock gives the run to one of them while it decides.
 """
 
 from __future__ import annotations
@@ -9,61 +9,108 @@ import contextlib
 import fcntl
 import functools
 import os
+import time
 from collections.abc import Iterator
+from typing import Any, Callable
 
 from ...module_utils._errors import NoderollError
-from .._engine.slots import next_up
-from .._engine.state import SHARED
-from .notes import Note, Run
+from ...module_utils._messages import Answer, Request
+from .._engine import actions, window
+from .._engine.decide import Event, begin, decide
+from .._engine.state import SHARED, Run
+from .._engine.step import Play, Query, StepResult
+from .._notes import Note
+from .._output.narration import describe
+from . import examining, host_steps, locking, own_play
+from .process import ending_with_the_playbook
+from .setup import load_run, save_run
+from .task_context import TaskContext
+
+_PULSE_SECONDS = 0.05
+# Only a new task learns that a host was lost. Each is one more nested include, so they grow further apart.
+_FIRST_LOOK_SECONDS = 5
+_LOOK_SHARE = 1 / 3
 
 
-def load(key: str, lane: str) -> Run:
-    if not (run := Run.load(key, lane)):
-        raise NoderollError("The roll was not set up in this run. Run the role from its beginning.")
-    return run
+def take_step(context: TaskContext, name: str) -> tuple[Run, StepResult]:
+    step = begin(name, SHARED if context.task.run_once else context.host, _read_play(context))
+    event = Event(time.time())
+    while True:
+        with _holding_the_run():
+            run = load_run(context.key)
+            decision = decide(run, step, event)
+            save_run(run)
+            # To load the run for each look would cost a large roll dearly.
+            Note("next", context.key).write(window.next_up(run))
+        for notice in decision.notices:
+            tell = context.warn if isinstance(notice, actions.Warn) else context.say
+            tell(describe(run, notice))
+        if not decision.query:
+            break
+        event = _carry_out(context, run, decision.query)
+    if step.result.error:
+        raise NoderollError(step.result.error)
+    return run, step.result
+
+
+def _read_play(context: TaskContext) -> Play:
+    return Play(
+        host=context.host,
+        hosts=context.batch_hosts,
+        present=set(map(str, context.task_vars["ansible_play_batch"])),
+        remaining=set(map(str, context.task_vars["ansible_play_hosts"])),
+        serial=own_play.batch_limit(context),
+    )
+
+
+def _carry_out(context: TaskContext, run: Run, query: Query[Any]) -> Event:
+    try:
+        if isinstance(query, Request):
+            answer = context.ask_for_engine(run, query)
+        else:
+            answer = Answer(_ANSWERS[type(query)](context, run, query))
+    except NoderollError as error:
+        return Event(time.time(), error=str(error))
+    return Event(time.time(), answer)
+
+
+def _sleep(context: TaskContext, run: Run, question: actions.Sleep) -> None:
+    with ending_with_the_playbook():
+        time.sleep(question.seconds)
+
+
+def _await_turn(context: TaskContext, run: Run, question: actions.AwaitTurn) -> bool:
+    began = Note("waiting", context.key, context.host)
+    since = began.read() or time.monotonic()
+    began.write(since)
+    until = time.monotonic() + max(_FIRST_LOOK_SECONDS, (time.monotonic() - since) * _LOOK_SHARE)
+    with ending_with_the_playbook():
+        while Note("next", context.key).read() not in (context.host, window.EVERYONE):
+            if time.monotonic() >= until:
+                return False
+            time.sleep(_PULSE_SECONDS)
+    began.pop()
+    return True
+
+
+_ANSWERS: dict[type[Any], Callable[[TaskContext, Run, Any], Any]] = {
+    actions.TakeLock: lambda context, run, _question: locking.acquire(context, run.job),
+    actions.VetBatch: lambda context, run, _question: own_play.vet_batch(context, run),
+    actions.HearExams: examining.hear_exams,
+    actions.HearWork: host_steps.hear_work,
+    actions.HearCalls: host_steps.hear_calls,
+    actions.AwaitTurn: _await_turn,
+    actions.Sleep: _sleep,
+}
 
 
 @contextlib.contextmanager
-def holding(key: str, lane: str) -> Iterator[Run]:
+def _holding_the_run() -> Iterator[None]:
     fcntl.flock(_latch(), fcntl.LOCK_EX)
     try:
-        run = load(key, lane)
-        yield run
-        _save(run)
+        yield
     finally:
         fcntl.flock(_latch(), fcntl.LOCK_UN)
-
-
-@contextlib.contextmanager
-def letting_go(run: Run) -> Iterator[None]:
-    """Afterwards `run` and its tally have what the others wrote. The step's own batch and warnings are as they were."""
-    tally = run.tally
-    if tally.lane == SHARED:
-        yield
-        return
-    warnings, run.warnings = run.warnings, []
-    _save(run)
-    fcntl.flock(_latch(), fcntl.LOCK_UN)
-    try:
-        yield
-    finally:
-        fcntl.flock(_latch(), fcntl.LOCK_EX)
-        fresh = load(run.key, tally.lane)
-        if tally.lane in fresh.tally.lanes:
-            fresh.tally.lanes[tally.lane] = tally.batch
-        vars(tally).update(vars(fresh.tally))
-        vars(run).update(vars(fresh), tally=tally, warnings=warnings)
-
-
-def who_is_next(key: str) -> str:
-    """As `next_up` said of the last save. To load the run for each look would cost a large roll dearly."""
-    return str(Note("next", key).read())
-
-
-def _save(run: Run) -> None:
-    run.save()
-    if run.tally.lane != SHARED:
-        Note("next", run.key).write(next_up(run.tally, run.plan))
 
 
 @functools.cache

@@ -4,72 +4,91 @@ from __future__ import annotations
 
 import re
 import shlex
+from collections.abc import Sequence
 
 from ...module_utils._errors import NoderollError, one_line
 from ...module_utils._operation import Result
+from .._engine.actions import Exam, HearExams
+from .._engine.state import Run
 from .._in_process import plain
+from .._notes import Note
+from .._output.narration import describe_exams
 from .._remediations.patch_wording import describe_pending
 from . import probing
 from .inputs import Inputs
-from .notes import Exam, Note, Run
-from .task_context import Stage
+from .setup import load_run
+from .task_context import TaskContext
 
 _SURVEY = "__rolling_node_update_survey"  # As in tasks/examine.yml.
 _ONLY_IF_SECONDS = 300
 _MOST_NAMES = 50
 
 
-def examine(stage: Stage, run: Run) -> Result:
+def examine(context: TaskContext) -> Result:
     """Run only_if, and say what os_patch is to do next on this host, if anything."""
-    if not _is_due(stage, run):
+    run = load_run(context.key)
+    if not _is_due(context, run):
         return {"next": ""}
-    exam = _ask_only_if(stage, run) if "only_if" in run.given else Exam()
-    Note("exam", run.key, stage.host).write(exam)
-    goes_on = run.work.built_in and not exam.is_idle and not exam.complaint
-    return {"next": ("download" if run.token else "survey") if goes_on else ""}
+    exam = _ask_only_if(context, run) if "only_if" in run.job.given else Exam()
+    Note("exam", context.key, context.host).write(exam)
+    if not _calls_for_a_survey(run, exam):
+        return {"next": ""}
+    return {"next": "download" if run.has_lock else "survey"}
 
 
-def collect(stage: Stage, run: Run, hosts: list[str]) -> dict[str, Exam]:
+def hear_exams(context: TaskContext, run: Run, question: HearExams) -> dict[str, Exam]:
+    exams = collect(context, run, question.hosts)
+    if not context.setup.from_playbook:  # The playbook's plan has told of them.
+        for line in describe_exams(exams):
+            context.say(line)
+    return exams
+
+
+def collect(context: TaskContext, run: Run, hosts: Sequence[str]) -> dict[str, Exam]:
     """Of those of the hosts that were examined since the last call."""
-    found = {host: exam for host in hosts if (exam := Note("exam", run.key, host).pop())}
+    found = {host: exam for host in hosts if (exam := Note("exam", context.key, host).pop())}
     for host, exam in found.items():
-        if run.work.built_in and not exam.is_idle and not exam.complaint:
-            found[host] = _read_survey(stage, run, host)
+        if _calls_for_a_survey(run, exam):
+            found[host] = _read_survey(context, run, host)
     return found
 
 
-def _is_due(stage: Stage, run: Run) -> bool:
-    plan, name = run.plan, run.plan.node_of.get(stage.host)
-    if name not in plan.todo or stage.host in run.tally.seen:
+def _calls_for_a_survey(run: Run, exam: Exam) -> bool:
+    return bool(run.job.work.built_in) and not exam.is_idle and not exam.problem
+
+
+def _is_due(context: TaskContext, run: Run) -> bool:
+    name = run.plan.node_of.get(context.host, "")
+    if name not in run.plan.todo or context.host in run.seen:
         return False
-    if run.draft:
-        return not probing.objection(run, stage.host)
-    # One that is out or has failed goes on in any case.
-    is_fresh = not run.tally.is_out(name, plan) and name not in plan.retried
-    return is_fresh and not run.tally.ending and bool(run.token or stage.task.check_mode)
+    if context.setup.draft:
+        return not probing.objection(context, context.host)
+    if run.is_out(name) or name in run.plan.retried:  # It goes on in any case.
+        return False
+    return run.may_start or (run.job.is_check and not run.ending)
 
 
-def _ask_only_if(stage: Stage, run: Run) -> Exam:
+def _ask_only_if(context: TaskContext, run: Run) -> Exam:
     try:
-        command = shlex.quote(Inputs(stage, run.from_playbook).command("only_if"))
-        node = shlex.quote(run.plan.node_of[stage.host])
+        command = shlex.quote(Inputs(context, context.setup.from_playbook).command("only_if"))
+        node = shlex.quote(run.plan.node_of[context.host])
         # The status is printed, because ssh and sudo have failures of their own.
         line = f"KUBE_NODE_NAME={node} timeout {_ONLY_IF_SECONDS} /bin/sh -c {command} >/dev/null 2>&1; echo status=$?"
-        status = "".join(re.findall(r"status=(\d+)", stage.run_on_host(line))[-1:])
+        status = "".join(re.findall(r"status=(\d+)", context.run_on_host(line))[-1:])
     except NoderollError as error:
-        return Exam(complaint=str(error))
+        return Exam(problem=str(error))
     if status not in ("0", "1"):
-        return Exam(complaint=f"ended only_if with status {status}, where 0 means to roll it and 1 to pass it over")
+        return Exam(problem=f"ended only_if with status {status}, where 0 means to roll it and 1 to pass it over")
     return Exam(is_idle=status == "1")
 
 
-def _read_survey(stage: Stage, run: Run, host: str) -> Exam:
-    result = plain(stage.variables_of(host).get(_SURVEY) or {})
+def _read_survey(context: TaskContext, run: Run, host: str) -> Exam:
+    result = plain(context.variables_of(host).get(_SURVEY) or {})
     if "has_work" not in result:
-        return Exam(complaint=result.get("complaint") or f"could not be examined: {one_line(result.get('msg'))}")
-    Note("pending", run.key, run.plan.node_of[host]).write(
+        return Exam(problem=result.get("problem") or f"could not be examined: {one_line(result.get('msg'))}")
+    Note("pending", context.key, run.plan.node_of[host]).write(
         {key: result[key] for key in ("pending", "held_back", "reboot_required")}
     )
-    has_own_work = len(run.work_names) > sum("built_in" in item for item in run.work.items)
-    pending = describe_pending(result, _MOST_NAMES) if set(run.work.built_in) - {"reboot"} else ""
+    has_own_work = len(run.job.work_names) > sum("built_in" in item for item in run.job.work.items)
+    pending = describe_pending(result, _MOST_NAMES) if set(run.job.work.built_in) - {"reboot"} else ""
     return Exam(is_idle=not result["has_work"] and not has_own_work, pending=pending)

@@ -8,24 +8,24 @@ from pathlib import Path
 from ...module_utils._errors import InputError
 from ...module_utils._settings.declared import DEFAULTS, PREFIX, TASKS_FILES
 from ...module_utils._values import is_unset
+from .._remediations.work import UserWork
 from .command_line import read_playbooks
-from .loading import UserWork
 from .mistakes import ANY_NAME, names_read_by, what_to_type
-from .task_context import Stage
+from .task_context import TaskContext
 
 
-def vet_variables(stage: Stage, work: UserWork, from_playbook: bool, is_a_roll: bool) -> list[str]:
+def vet_variables(context: TaskContext, work: UserWork, from_playbook: bool, is_a_roll: bool) -> list[str]:
     """Return the warnings."""
-    passed = {**stage.play.vars, **stage.extra_vars} if from_playbook else stage.extra_vars
-    instead = {name: _instead(stage, name, value, from_playbook, is_a_roll) for name, value in passed.items()}
+    passed = {**context.play.vars, **context.extra_vars} if from_playbook else context.extra_vars
+    instead = {name: _instead(context, name, value, from_playbook, is_a_roll) for name, value in passed.items()}
     suspects = [name for name, value in passed.items() if instead[name] and not is_unset(value)]
     if not suspects:
         return []
-    read = {*work.names_read, *_names_read_elsewhere(stage, is_a_roll)}
+    read = {*work.names_read, *_names_read_elsewhere(context, is_a_roll)}
 
     def may_be_the_users(name: str) -> bool:
         # Our prefix is the user's own only where that shows.
-        return name not in stage.extra_vars or name in read or (ANY_NAME in read and not name.startswith(PREFIX))
+        return name not in context.extra_vars or name in read or (ANY_NAME in read and not name.startswith(PREFIX))
 
     if refused := [name for name in suspects if not may_be_the_users(name)]:
         causes = (f"{name} is not a setting, and would be ignored. Use {instead[name]} instead." for name in refused)
@@ -36,25 +36,25 @@ def vet_variables(stage: Stage, work: UserWork, from_playbook: bool, is_a_roll: 
     ]
 
 
-def _instead(stage: Stage, name: str, value: object, from_playbook: bool, is_a_roll: bool) -> str:
+def _instead(context: TaskContext, name: str, value: object, from_playbook: bool, is_a_roll: bool) -> str:
     if not is_a_roll:
         return what_to_type(name, value, ["release"]).replace("-e target=", "-e release=")
-    if not from_playbook and name in DEFAULTS and PREFIX + name not in stage.task_vars:
+    if not from_playbook and name in DEFAULTS and PREFIX + name not in context.task_vars:
         return f"-e {PREFIX}{name}=VALUE"
     return what_to_type(name, value)
 
 
-def _names_read_elsewhere(stage: Stage, is_a_roll: bool) -> Iterator[str]:
-    playbooks = read_playbooks(stage.task.get_loader())
+def _names_read_elsewhere(context: TaskContext, is_a_roll: bool) -> Iterator[str]:
+    playbooks = read_playbooks(context.task.get_loader())
     yield from names_read_by(playbooks.entries)
     if playbooks.has_own_plays:
         yield ANY_NAME
-    for host in {stage.host, *stage.task_vars["groups"]["all"]}:
-        variables = stage.variables_of(host)
+    for host in {context.host, *context.task_vars["groups"]["all"]}:
+        variables = context.variables_of(host)
         yield from names_read_by([value for name, value in variables.items() if name not in ("groups", "vars")])
         # An abort may be given the roll's own variables, and loads none of the tasks that they are for.
         if not is_a_roll and any(name.removeprefix(PREFIX) in ("remediation", *TASKS_FILES) for name in variables):
             yield ANY_NAME
-    for source in map(Path, stage.task_vars["ansible_inventory_sources"]):
+    for source in map(Path, context.task_vars["ansible_inventory_sources"]):
         if source.suffix in (".yml", ".yaml") and source.is_file():  # An inventory plugin's options may be templates.
             yield from names_read_by(source.read_text(errors="replace"))

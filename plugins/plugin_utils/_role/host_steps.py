@@ -1,44 +1,79 @@
-"""The steps that each host takes during its remediation. They run side by side, so each writes only its own notes."""
+"""The steps that each host takes in its remediation and its hooks, and what the engine then hears of them.
+
+They run side by side, so each writes only its own notes.
+"""
 
 from __future__ import annotations
 
 import os
 import re
 from collections.abc import Mapping
+from typing import Any
 
+from ...module_utils._errors import NoderollError
 from ...module_utils._kube.credentials import secrets_within_reach
+from ...module_utils._messages import ConfirmEmpty
 from ...module_utils._model.health import ANY_NEW_BOOT
 from ...module_utils._model.outcomes import Outcome, Verdict, judge_exec, judge_tasks
 from ...module_utils._operation import Result
 from ...module_utils._secrets import SHORTEST_DISTINCT, find_secrets, mask
 from ...module_utils._values import format_duration
+from .._engine.actions import Call, HearCalls, HearWork, Worked
+from .._engine.job import Job
+from .._engine.state import Run
 from .._in_process import plain
+from .._notes import Note
 from .._remediations.command import run_command
 from .._remediations.patch_policy import RESULT
 from .._remediations.patch_wording import describe_done
 from .inputs import OUTCOME, Inputs
-from .notes import Note, Run
 from .process import ending_with_the_playbook
-from .task_context import Stage
+from .setup import load_run
+from .task_context import TaskContext
 
 _LOST = "Its host became unreachable, or its tasks ended it early."
+_LOST_IN_A_HOOK = "A host that it needs is unreachable, or it ended early."
 _REPORTED = ("packages", "held_back", "rebooted", "reboot_required", "kernel_before", "kernel_after")
 _BOOT_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
-def execute(stage: Stage, run: Run) -> Result:
-    settings, name = run.settings, run.plan.node_of[stage.host]
-    if _judge_tasks(stage, run, stage.host, "").outcome is not Outcome.SUCCESS:
+def confirm(context: TaskContext) -> Result:
+    """The last look before a remediation: the run still has the lock, and the node is still empty."""
+    _require_leave(context, load_run(context.key), needs_empty_node=True)
+    return {}
+
+
+def _require_leave(context: TaskContext, run: Run, needs_empty_node: bool) -> None:
+    name = run.plan.node_of[context.host]
+    request = ConfirmEmpty(name, run.node(name).portrait if needs_empty_node else None)
+    try:
+        verdict = context.ask_cluster(run.job, request, run.token)
+    except NoderollError as error:
+        verdict = Verdict(Outcome.RETRY_HOLD, f"Its remediation could not go ahead. {error}")
+    if verdict:
+        Note("exec", context.key, context.host).write(verdict)
+        raise NoderollError(f"Node {name}: {verdict.reason}")
+
+
+def execute(context: TaskContext) -> Result:
+    run = load_run(context.key)
+    job = run.job
+    if _judge_tasks(context, job, context.host, "").outcome is not Outcome.SUCCESS:
         return {"skipped": True}
-    command = Inputs(stage, run.from_playbook).command("exec")
+    name = run.plan.node_of[context.host]
+    command = Inputs(context, context.setup.from_playbook).command("exec")
     environment = {
         **os.environ,
-        **stage.environment(),
+        **context.environment(),
         "KUBE_NODE_NAME": name,
-        **{f"KUBE_NODE_{fact.upper()}": value for fact, value in run.tally.batch.facts.get(name, {}).items()},
-        "NODEROLL_ROLL_ID": run.roll_id,
-        "NODEROLL_ATTEMPT": str(run.tally.attempts[name]),
+        **{f"KUBE_NODE_{fact.upper()}": value for fact, value in run.node(name).facts.items()},
+        "NODEROLL_ROLL_ID": job.roll_id,
+        "NODEROLL_ATTEMPT": str(run.node(name).attempts),
     }
+    if job.api_host == "localhost":
+        # Tasks that came before may have changed the Node on purpose.
+        _require_leave(context, run, needs_empty_node=not job.work.items)
+    settings = job.settings
     with ending_with_the_playbook():
         completed = run_command(command, environment, settings.exec_timeout)
     what_happened = (
@@ -47,41 +82,53 @@ def execute(stage: Stage, run: Run) -> Result:
         else f"exec exited with status {completed.rc}."
     )
     verdict = judge_exec(completed.rc, what_happened, settings.exit_codes, settings.on_failure)
-    secrets = _secrets(stage, run, environment)
+    secrets = _secrets(context, job, environment)
     output = {"rc": completed.rc, "stdout": mask(completed.stdout, secrets), "stderr": mask(completed.stderr, secrets)}
-    Note("exec", run.key, stage.host).write(verdict)
-    Note("output", run.key, name).write({"rc": completed.rc} if stage.task.no_log else output)
+    Note("exec", context.key, context.host).write(verdict)
+    Note("output", context.key, name).write({"rc": completed.rc} if context.task.no_log else output)
     return {**output, "changed": True, "failed": verdict.outcome is not Outcome.SUCCESS, "msg": what_happened}
 
 
-def _secrets(stage: Stage, run: Run, environment: Mapping[str, str]) -> set[str]:
-    options = dict(stage.connection_options())
-    if "kubeconfig" in run.given:
-        options["kubeconfig"] = run.given["kubeconfig"]
+def _secrets(context: TaskContext, job: Job, environment: Mapping[str, str]) -> set[str]:
+    options = dict(context.connection_options())
+    if "kubeconfig" in job.given:
+        options["kubeconfig"] = job.given["kubeconfig"]
     # A variable's name only suggests a secret, and a value such as `1` or `true` is none.
     guessed = (secret for secret in find_secrets(environment) if len(secret) >= SHORTEST_DISTINCT)
     return {*guessed, *secrets_within_reach(options, environment)}
 
 
-def record(stage: Stage, run: Run) -> Result:
-    error = (stage.failed_task or _LOST) if stage.task.args["request"]["failed"] else ""
-    of_tasks = _judge_tasks(stage, run, stage.host, error)
-    of_exec: Verdict | None = Note("exec", run.key, stage.host).pop()
+def record(context: TaskContext) -> Result:
+    error = (context.failed_task or _LOST) if context.task.args["request"]["failed"] else ""
+    of_tasks = _judge_tasks(context, context.setup.job, context.host, error)
+    of_exec: Verdict | None = Note("exec", context.key, context.host).pop()
     exec_decides = of_exec and (of_exec.outcome is not Outcome.SUCCESS or of_exec.retired)
-    Note("verdict", run.key, stage.host).write(of_exec if exec_decides else of_tasks)
+    Note("verdict", context.key, context.host).write(of_exec if exec_decides else of_tasks)
     return {}
 
 
-def verdict_of(stage: Stage, run: Run, host: str) -> Verdict:
+def hear_work(context: TaskContext, run: Run, question: HearWork) -> dict[str, Worked]:
+    return {name: _hear_of_node(context, run, name) for name in question.nodes}
+
+
+def _hear_of_node(context: TaskContext, run: Run, name: str) -> Worked:
     """Started, and not recorded as done, means failed."""
-    if not run.has_tasks:
-        return Verdict(Outcome.SUCCESS)
-    return Note("verdict", run.key, host).pop() or _judge_tasks(stage, run, host, _LOST)
+    job = run.job
+    if not job.has_tasks:
+        return Worked(Verdict(Outcome.SUCCESS))
+    host = run.plan.host_of[name]
+    verdict = Note("verdict", context.key, host).pop() or _judge_tasks(context, job, host, _LOST)
+    variables = context.variables_of(host) if job.work.may_contact_hosts else {}
+    # Whether os_patch ran as a built-in remediation or from the user's own tasks.
+    patched = plain(variables.get(RESULT) or {})
+    if not patched.get("kernel_before"):
+        return Worked(verdict, _new_boot_id(variables))
+    Note("patch", context.key, name).write({key: patched[key] for key in _REPORTED})
+    return Worked(verdict, _new_boot_id(variables), describe_done(patched))
 
 
-def host_boot_id(stage: Stage, run: Run, host: str) -> str:
+def _new_boot_id(variables: Mapping[str, Any]) -> str:
     """The one that the Node must show. It is empty unless the host rebooted."""
-    variables = stage.variables_of(host) if run.work.may_contact_hosts else {}
     before, after = (variables.get(f"__rolling_node_update_boot_{when}") or {} for when in ("before", "after"))
     old, new = (match[0] if (match := _BOOT_ID.search(str(each.get("stdout")))) else "" for each in (before, after))
     if old and after.get("unreachable"):
@@ -89,14 +136,22 @@ def host_boot_id(stage: Stage, run: Run, host: str) -> str:
     return new if old and new != old else ""
 
 
-def note_patching(stage: Stage, run: Run, name: str, host: str) -> None:
-    """Whether os_patch ran as a built-in remediation or from the user's own tasks."""
-    result = plain(stage.variables_of(host).get(RESULT) or {}) if run.work.may_contact_hosts else {}
-    if result.get("kernel_before"):
-        Note("patch", run.key, name).write({key: result[key] for key in _REPORTED})
-        run.tally.notes[name] = describe_done(result)
+def _judge_tasks(context: TaskContext, job: Job, host: str, error: str) -> Verdict:
+    chosen = context.variables_of(host).get(OUTCOME) if job.work.items else ""
+    return judge_tasks(str(chosen or ""), error, job.settings.on_failure)
 
 
-def _judge_tasks(stage: Stage, run: Run, host: str, error: str) -> Verdict:
-    chosen = stage.variables_of(host).get(OUTCOME) if run.work.items else ""
-    return judge_tasks(str(chosen or ""), error, run.settings.on_failure)
+def record_hook(context: TaskContext) -> Result:
+    request = context.task.args["request"]
+    error = (context.failed_task or _LOST_IN_A_HOOK) if request["failed"] else ""
+    _hook_note(context, Call(request["hook"], context.host, request["node"])).write(error)
+    return {}
+
+
+def hear_calls(context: TaskContext, run: Run, question: HearCalls) -> dict[Call, str]:
+    errors = {call: _hook_note(context, call).pop() for call in question.calls}
+    return {call: error or _LOST_IN_A_HOOK for call, error in errors.items() if error != ""}
+
+
+def _hook_note(context: TaskContext, call: Call) -> Note:
+    return Note("hook", context.key, call.hook, call.node or call.host)

@@ -13,7 +13,7 @@ from ...module_utils._plan.matching import Host
 from ...module_utils._settings.declared import COMMANDS, DEFAULTS, LONG_ONLY, PREFIX
 from ...module_utils._values import is_unset, require_short
 from .._in_process import plain
-from .task_context import Stage
+from .task_context import TaskContext
 
 OUTCOME = f"{PREFIX}outcome"
 _SHORT_NAMES = DEFAULTS.keys() - LONG_ONLY
@@ -22,10 +22,10 @@ _SHORT_NAMES = DEFAULTS.keys() - LONG_ONLY
 class Inputs:
     """Reads each setting as each host would see it, because the hosts of a roll must agree."""
 
-    def __init__(self, stage: Stage, from_playbook: bool) -> None:
-        self._stage = stage
+    def __init__(self, context: TaskContext, from_playbook: bool) -> None:
+        self._context = context
         self._of_hosts: dict[str, Mapping[str, Any]] = {}
-        extra_vars = stage.extra_vars
+        extra_vars = context.extra_vars
         if "_raw_params" in extra_vars:
             raise InputError(
                 "Ansible has split a value of -e at a space, and would drop the rest. "
@@ -33,10 +33,10 @@ class Inputs:
             )
         if OUTCOME in extra_vars:
             raise InputError(f"{OUTCOME} is for tasks to set. From -e it would overrule them. Use on_failure.")
-        passed = {*extra_vars, *stage.task.get_play().vars}
-        own = stage.variables_of(stage.host)
+        passed = {*extra_vars, *context.task.get_play().vars}
+        own = context.variables_of(context.host)
         self._of_play = {
-            name: value for name, value in stage.task_vars.items() if name not in own or own[name] != value
+            name: value for name, value in context.task_vars.items() if name not in own or own[name] != value
         }
         if "ansible_host" not in passed:  # Ansible adds one of its own to a task whose host has none.
             self._of_play.pop("ansible_host", None)
@@ -67,7 +67,7 @@ class Inputs:
     ) -> None:
         """What was set for some hosts must not be done to others, and nothing that was set may go unheard."""
         for host in hosts:
-            _refuse_slips(self._variables(host), self._doubtful_names, self._stage.extra_vars)
+            _refuse_slips(self._variables(host), self._doubtful_names, self._context.extra_vars)
         for name in names:
             _require_same(
                 name, [("other hosts", given.get(name)), *((host, self._comparable(name, host)) for host in hosts)]
@@ -79,13 +79,13 @@ class Inputs:
 
     def command(self, name: str) -> str:
         """For this task's host. YAML reads the commands `true` and `false` as booleans."""
-        value = self.value(name, self._stage.host)
+        value = self.value(name, self._context.host)
         return str(value).lower() if isinstance(value, bool) else str(value)
 
     def commands(self) -> list[str]:
         """Each form of `exec` in the inventory, before templating, which may bring in a token that changes."""
         forms = []
-        for host in self._stage.task_vars["groups"]["all"] or [self._stage.host]:
+        for host in self._context.task_vars["groups"]["all"] or [self._context.host]:
             variables = self._variables(host)
             short = variables.get("exec") if "exec" in self._short_names else None
             forms.append(variables.get(f"{PREFIX}exec") if is_unset(short) else short)
@@ -93,10 +93,10 @@ class Inputs:
 
     def release(self) -> Any:
         """The nodes that an abort is to put back. It is no setting of a roll."""
-        return self._template("release", self._stage.host) or self._template(f"{PREFIX}release", self._stage.host)
+        return self._template("release", self._context.host) or self._template(f"{PREFIX}release", self._context.host)
 
     def host(self, name: str) -> Host:
-        if name not in self._stage.task_vars["ansible_play_batch"]:
+        if name not in self._context.task_vars["ansible_play_batch"]:
             # A later batch may yet get the facts that its variables need. It is looked at again then.
             with contextlib.suppress(InputError):
                 return self._identify(name)
@@ -118,7 +118,7 @@ class Inputs:
 
     def _variables(self, host: str) -> Mapping[str, Any]:
         if host not in self._of_hosts:
-            self._of_hosts[host] = {**self._stage.variables_of(host), **self._of_play}
+            self._of_hosts[host] = {**self._context.variables_of(host), **self._of_play}
         return self._of_hosts[host]
 
     def _template(self, variable: str, host: str) -> Any:
@@ -126,7 +126,7 @@ class Inputs:
         if variable not in variables:
             return None
         # `exec` may use the Node's name, which is not known until the plan is made.
-        templar = self._stage.templar.copy_with_new_env(available_variables={"kube_node_name": host, **variables})
+        templar = self._context.templar.copy_with_new_env(available_variables={"kube_node_name": host, **variables})
         try:
             value = plain(templar.template(variables[variable]))
             require_short(value)

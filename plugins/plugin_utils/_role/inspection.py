@@ -3,130 +3,145 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Iterator
 
-from ...module_utils._actions.lock import Tenure
 from ...module_utils._errors import InputError, NoderollError, counted, listing, reading, suggestion
-from ...module_utils._model.marks import UNSAFE, Phase
+from ...module_utils._messages import (
+    AbortRoll,
+    FinishRetiring,
+    ListPhases,
+    Look,
+    Overview,
+    Phases,
+    ReleaseLock,
+    UndoGroup,
+)
+from ...module_utils._model.phases import UNSAFE, Phase
 from ...module_utils._model.record import Record, Status, pause_command
 from ...module_utils._model.syntax import parse_node_names
 from ...module_utils._operation import Result
 from ...module_utils._settings.declared import REPLACE
-from .._engine.advice import abort_command
+from .._engine.job import Job
 from .._engine.resume import describe_work
 from . import locking
+from .configuring import with_settings
 from .inputs import Inputs
-from .notes import Run
 from .process import has_left
-from .task_context import Stage
+from .task_context import TaskContext
+
+_BEFORE_OR_AFTER_A_HOOK = (Phase.LEAVING, Phase.DRAINING, Phase.RETURNING)
 
 
-def status(stage: Stage, run: Run) -> Result:
-    view, record, found = _look(stage, run)
-    tenure = Tenure.from_json(view["tenure"]) if view["tenure"] else None
-    holder = str(tenure) if tenure and not has_left(tenure.holder) else ""
-    home, state = run.settings.home, record.status if record else "none"
+def status(context: TaskContext) -> Result:
+    job, overview, phases = _look(context)
+    record = overview.record
+    home = job.settings.home
+    holder = str(overview.tenure) if overview.tenure and not has_left(overview.tenure.holder) else ""
+    state = record.status if record else "none"
     if state == Status.RUNNING and not holder:
         state = "interrupted"
-    lines = [f"There is no roll under the lock {home} on {view['cluster']}."]
+    lines = [f"There is no roll under the lock {home} on {overview.cluster}."]
     if record:
-        lines = [f"Roll {record.roll_id} on {view['cluster']}: {state}.", *record.reason.splitlines()]
-        lines.append(f"Begun at {record.started}. Remediation: {describe_work(record)}")
-        lines += [
-            f"{name}: {value}"
-            for name, value in {**record.selection, "hosts": record.play_hosts, "--limit": record.limit}.items()
-            if value
-        ]
-    if record and record.groups:
-        lines.append(f"Groups that have our changes: {listing(record.groups, 50)}")
+        lines = [f"Roll {record.roll_id} on {overview.cluster}: {state}.", *_describe_record(record)]
     lines.append(f"The lock {home} is {f'held by {holder}' if holder else 'free'}.")
-    if view["is_paused"]:
+    if overview.is_paused:
         lines.append(f"An operator has asked for a pause. To lift that: {pause_command(home, lift=True)}")
-    width = max(map(len, found["phases"]), default=0)
-    stage.say("\n  ".join([*lines, *(f"{name:{width}}  {phase}" for name, phase in found["phases"].items())]))
-    run.warnings += run.doubts
-    return {"roll": {"roll_id": record and record.roll_id, "status": state, "holder": holder, "nodes": found["phases"]}}
+    width = max(map(len, phases.by_node), default=0)
+    lines += (f"{name:{width}}  {phase}" for name, phase in phases.by_node.items())
+    context.say("\n  ".join(lines))
+    roll = {"roll_id": record and record.roll_id, "status": state, "holder": holder, "nodes": phases.by_node}
+    return {"roll": roll, "warnings": list(job.doubts)}
 
 
-def abort(stage: Stage, run: Run) -> Result:
-    view, record, found = _look(stage, run)
-    if locked := locking.size_up_holder(run, view["tenure"]):
-        raise NoderollError(f"{locked}\nOr pause it first: {pause_command(run.settings.home)}")
-    unsafe = [name for name, phase in found["phases"].items() if phase in UNSAFE]
-    release = _to_release(Inputs(stage, from_playbook=True).release(), unsafe, list(found["phases"]))
-    is_open = bool(record and not record.is_closed)
-    freed = [name for name in found["marked"] if name in release or name not in unsafe]
+def _describe_record(record: Record) -> Iterator[str]:
+    yield from record.reason.splitlines()
+    yield f"Begun at {record.started}. Remediation: {describe_work(record)}"
+    scope = {**record.selection, "hosts": record.play_hosts, "--limit": record.limit}
+    yield from (f"{name}: {value}" for name, value in scope.items() if value)
+    if record.groups:
+        yield f"Groups that have our changes: {listing(record.groups, 50)}"
+
+
+def abort(context: TaskContext) -> Result:
+    job, overview, phases = _look(context)
+    record = overview.record
+    home = job.settings.home
+    if locked := locking.size_up_holder(context.setup, overview.tenure):
+        raise NoderollError(f"{locked}\nOr pause it first: {pause_command(home)}")
+    unsafe = _unsafe(phases)
+    release = _to_release(Inputs(context, from_playbook=True).release(), unsafe, list(phases.by_node))
+    freed = [name for name in phases.marked if name in release or name not in unsafe]
     groups = record.groups if record else []
-    changed, notes = is_open or bool(freed or groups), [f"Groups to restore: {listing(groups, 50)}"] * bool(groups)
-    if changed and not stage.task.check_mode:
-        notes = _end_roll(stage, run, release, groups)
-        unsafe = [name for name, phase in _look(stage, run)[2]["phases"].items() if phase in UNSAFE]
-    verb = "would be" if stage.task.check_mode else "is"
-    lines = [f"Roll {run.roll_id} {verb} aborted." if is_open else f"No roll is unfinished on {view['cluster']}."]
-    lines += notes
-    if record and record.done and REPLACE in record.work.get("remediation", "").split(",") and is_open:
-        lines.append(
-            f"It has replaced {counted(record.done, 'node')}, which an abort cannot undo. "
-            "To roll back, give the group its earlier version, and roll again."
-        )
+    is_open = record is not None and not record.is_closed
+    changed = is_open or bool(freed or groups)
+    verb = "would be" if job.is_check else "is"
+    lines = [f"Roll {job.roll_id} {verb} aborted." if is_open else f"No roll is unfinished on {overview.cluster}."]
+    if changed and not job.is_check:
+        lines += _end_roll(context, job, release, groups)
+        unsafe = _unsafe(_look(context)[2])
+    elif groups:
+        lines.append(f"Groups to restore: {listing(groups, 50)}")
+    if record and is_open:
+        lines += _describe_replaced(record)
     if freed:
         lines.append(f"Cleared of our marks: {listing(freed, 50)}")
-    if unhooked := [
-        name for name in freed if found["phases"].get(name) in (Phase.LEAVING, Phase.DRAINING, Phase.RETURNING)
-    ]:
+    if unhooked := [name for name in freed if phases.by_node.get(name) in _BEFORE_OR_AFTER_A_HOOK]:
         lines.append(
             f"No hook was run. If yours takes a node out of something, put these back: {listing(unhooked, 50)}"
         )
-    if view["is_paused"]:
-        lines.append(
-            f"A pause still holds for the next roll. To lift it: {pause_command(run.settings.home, lift=True)}"
-        )
+    if overview.is_paused:
+        lines.append(f"A pause still holds for the next roll. To lift it: {pause_command(home, lift=True)}")
     if staying := [name for name in unsafe if name not in release]:
         lines.append(f"Held or cut off in mid-remediation, and still out of service: {listing(staying, 1000)}")
-        lines.append(f"To put them back as they are, name them or say all: {abort_command(run, 'all')}")
-    stage.say("\n  ".join(lines))
-    return {"changed": changed, "warnings": run.doubts}
+        lines.append(f"To put them back as they are, name them or say all: {job.commands.abort('all')}")
+    context.say("\n  ".join(lines))
+    return {"changed": changed, "warnings": list(job.doubts)}
 
 
-def _end_roll(stage: Stage, run: Run, release: list[str], groups: list[str]) -> list[str]:
+def _describe_replaced(record: Record) -> Iterator[str]:
+    if record.done and REPLACE in record.work.get("remediation", "").split(","):
+        yield (
+            f"It has replaced {counted(record.done, 'node')}, which an abort cannot undo. "
+            "To roll back, give the group its earlier version, and roll again."
+        )
+
+
+def _end_roll(context: TaskContext, job: Job, release: list[str], groups: list[str]) -> list[str]:
     """Return what became of the groups."""
-    notes, errors = [], []
-    locking.acquire(stage, run)
+    notes: list[str] = []
+    errors = []
+    token = locking.acquire(context, job)
     try:
         if groups:
-            with contextlib.suppress(NoderollError):  # The nodes must be freed even so. `undo` will tell of it.
-                stage.ask_cluster(run, "finish_retiring", terminates=False)
-        stage.ask_cluster(run, "abort", release=release)
+            with contextlib.suppress(NoderollError):  # The nodes must be freed even so. UndoGroup will tell of it.
+                context.ask_cluster(job, FinishRetiring(terminates=False), token)
+        context.ask_cluster(job, AbortRoll(release), token)
         for name in groups:
             try:
-                notes += _undo(stage, run, name)
+                notes += context.ask_cluster(job, UndoGroup(name), token).notes
             except NoderollError as error:
                 errors.append(str(error))
     finally:
-        stage.ask_cluster(run, "release")
+        context.ask_cluster(job, ReleaseLock(), token)
     if errors:
         raise NoderollError("\n".join([*notes, *errors]))
     return notes
 
 
-def _undo(stage: Stage, run: Run, group: str) -> list[str]:
-    reply = stage.ask_cluster(run, "undo", name=group)
-    notes = [*reply["notes"], *reply.get("cautions", ())]
-    if not reply.get("is_closed"):
-        notes.append("It is restored by an abort that releases its nodes.")
-    if reply["lost"]:
-        notes.append(f"These machines of group {group} are gone for good: {listing(reply['lost'], 50)}")
-    return notes
-
-
-def _look(stage: Stage, run: Run) -> tuple[Result, Record | None, Result]:
-    """From here on, the run's settings are those of the stored roll."""
-    view = stage.ask_cluster(run, "look")
-    record = Record(**view["record"]) if view["record"] else None
+def _look(context: TaskContext) -> tuple[Job, Overview, Phases]:
+    """The job has the settings of the stored roll."""
+    job = context.setup.job
+    overview = context.ask_cluster(job, Look())
+    record = overview.record
     if record:
-        others = {name: value for name, value in run.given.items() if name not in record.selection}
-        run.given, run.roll_id = {**others, **record.settings, "exec": True}, record.roll_id
+        others = {name: value for name, value in job.given.items() if name not in record.selection}
+        job = with_settings(job, {**others, **record.settings, "exec": True}, record.roll_id)
     newest_node = record.newest_node if record and not record.is_closed else 0
-    return view, record, stage.ask_cluster(run, "phases", newest_node=newest_node)
+    return job, overview, context.ask_cluster(job, ListPhases(newest_node))
+
+
+def _unsafe(phases: Phases) -> list[str]:
+    return [name for name, phase in phases.by_node.items() if phase in UNSAFE]
 
 
 def _to_release(value: object, unsafe: list[str], known: list[str]) -> list[str]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -17,49 +16,12 @@ from ...module_utils._settings.declared import REPLACE, TASKS_FILES
 from ...module_utils._values import parse_list
 from .._in_process import plain
 from .._remediations import patch_policy as policy
-from . import task_analysis as foresight
+from .._remediations.work import UserWork
+from . import task_analysis
 from .command_line import tag_options
 
 _ROLE = "role:"
 _PLAY_KEYS = {"hosts", "import_playbook", "ansible.builtin.import_playbook"}
-
-
-@dataclass
-class UserWork:
-    items: list[dict[str, Any]] = field(default_factory=list)  # Each has `tasks` or `role`, and a `name`.
-    hooks: dict[str, str] = field(default_factory=dict)
-    may_swallow_errors: set[str] = field(default_factory=set)  # "remediation", or the name of a hook.
-    may_end_early: bool = False
-    lockstep: dict[str, str] = field(default_factory=dict)  # By file or role, what a sliding window cannot run.
-    patches_or_reboots: bool = False
-    names_read: set[str] = field(default_factory=set)  # The variables that it may read.
-    left_out: list[str] = field(default_factory=list)  # Its tasks that the command line's tags leave out.
-    logins: list[dict[str, Any]] = field(default_factory=list)  # Each way in which it runs tasks on the hosts.
-
-    @property
-    def may_contact_hosts(self) -> bool:
-        return bool(self.logins)
-
-    @property
-    def built_in(self) -> list[str]:
-        return [name for item in self.items for name in item.get("built_in", ())]
-
-    def add_built_in(self, name: str) -> None:
-        """`patch,reboot` is one run of the role, so that the host reboots once."""
-        earlier = self.items.pop()["built_in"] if name != "patch" and self.names[-1:] == ["patch"] else []
-        self.items.append({"role": policy.ROLE, "name": ",".join([*earlier, name]), "built_in": [*earlier, name]})
-        self.patches_or_reboots = True
-        self.add_logins([{"become": True}])
-
-    def add_logins(self, logins: Sequence[dict[str, Any]]) -> None:
-        for login in plain(logins):
-            if login not in self.logins:
-                self.logins.append(login)
-
-    @property
-    def names(self) -> list[str]:
-        """Another checkout of the project would come to the same."""
-        return [item["name"] for item in self.items]
 
 
 def resolve_work(given: Mapping[str, Any], folders: Sequence[Path], task: Any) -> UserWork:
@@ -80,16 +42,16 @@ def resolve_work(given: Mapping[str, Any], folders: Sequence[Path], task: Any) -
                 found = _find_tasks(item, folders)
                 blocks = _load_tasks(found, item, task)
                 work.items.append({"tasks": found, "name": _shorten(found, folders)})
-            if foresight.is_empty(blocks):
+            if task_analysis.is_empty(blocks):
                 raise InputError(
                     f"{item} has no tasks, so nodes would be marked done with nothing done to them. "
                     "Add tasks, or leave it out."
                 )
             _take_in(work, "remediation", item, blocks, task)
-            work.lockstep[item] = foresight.needs_lockstep([*blocks, *task.get_play().handlers])
-            work.may_end_early |= foresight.may_end_early(blocks)
-            work.patches_or_reboots |= foresight.patches_or_reboots(blocks)
-            work.add_logins(foresight.logins(blocks))
+            work.lockstep[item] = task_analysis.needs_lockstep([*blocks, *task.get_play().handlers])
+            work.may_end_early |= task_analysis.may_end_early(blocks)
+            work.patches_or_reboots |= task_analysis.patches_or_reboots(blocks)
+            work.add_logins(plain(task_analysis.logins(blocks)))
     for name in filter(given.__contains__, TASKS_FILES):
         with reading(name):
             _add_hook(work, name, given[name], folders, task)
@@ -103,14 +65,14 @@ def _add_hook(work: UserWork, name: str, typed: Any, folders: Sequence[Path], ta
     blocks = _load_tasks(work.hooks[name], typed, task)
     _take_in(work, name, typed, blocks, task)
     if name not in ("before_roll", "after_roll"):
-        work.lockstep[typed] = foresight.needs_lockstep(blocks)
+        work.lockstep[typed] = task_analysis.needs_lockstep(blocks)
 
 
 def _take_in(work: UserWork, setting: str, typed: str, blocks: list[Any], task: Any) -> None:
-    if foresight.may_swallow_errors(blocks):
+    if task_analysis.may_swallow_errors(blocks):
         work.may_swallow_errors.add(setting)
-    work.names_read.update(foresight.names_read(blocks))
-    left_out, has_others = foresight.left_out_by_tags(blocks, task.tags)
+    work.names_read.update(task_analysis.names_read(blocks))
+    left_out, has_others = task_analysis.left_out_by_tags(blocks, task.tags)
     if left_out and (setting == "health_tasks" or not has_others):
         raise InputError(
             f"{tag_options()} leaves out these tasks of {typed}, and the roll would go on as if they had passed: "

@@ -2,44 +2,40 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
-from typing import Any
-
-from ...module_utils._actions.lock import Tenure
 from ...module_utils._errors import NoderollError
-from .._engine.advice import flag
-from .notes import Run
+from ...module_utils._messages import AcquireLock, KeepLock
+from ...module_utils._model.tenure import Tenure
+from .._engine.job import Job
 from .process import detach, has_left, new_holder
-from .task_context import Stage
+from .setup import Setup
+from .task_context import TaskContext
 
 
-def size_up_holder(run: Run, found: dict[str, Any] | None) -> str:
+def size_up_holder(setup: Setup, tenure: Tenure | None) -> str:
     """Return why the lock cannot be had, if it cannot."""
-    tenure = Tenure.from_json(found) if found else None
-    if tenure and not (run.settings.take_over or has_left(tenure.holder)):
-        return _refusal(run, tenure)
-    run.replacing = tenure.holder.run if tenure else ""
+    if tenure and not (setup.job.settings.take_over or has_left(tenure.holder)):
+        return _refusal(setup.job, tenure)
+    setup.replacing = tenure.holder.run if tenure else ""
     return ""
 
 
-def acquire(stage: Stage, run: Run) -> None:
-    holder = new_holder(run.awx_job)
-    run.token = holder.run
-    try:
-        if rival := stage.ask_cluster(run, "acquire", holder=asdict(holder), replacing=run.replacing)["rival"]:
-            raise NoderollError(_refusal(run, Tenure.from_json(rival)))
-    except NoderollError:
-        run.token = ""
-        raise
-    if run.given.get("api_host", "localhost") == "localhost":
-        detach(lambda: _keep(stage, run))
+def acquire(context: TaskContext, job: Job) -> str:
+    """Return the token under which the run has it."""
+    holder = new_holder(context.setup.awx_job)
+    if rival := context.ask_cluster(job, AcquireLock(holder, context.setup.replacing), holder.run):
+        raise NoderollError(_refusal(job, rival))
+    if job.api_host == "localhost":
+        detach(lambda: _keep(context, job, holder.run))
+    return holder.run
 
 
-def _keep(stage: Stage, run: Run) -> None:
-    stage.task.no_log = True  # This process has no way to Ansible's display.
-    stage.ask_cluster(run, "keep")
+def _keep(context: TaskContext, job: Job, token: str) -> None:
+    context.task.no_log = True  # This process has no way to Ansible's display.
+    context.ask_cluster(job, KeepLock(), token)
 
 
-def _refusal(run: Run, tenure: Tenure) -> str:
-    slicing = "\nWith job slicing, one slice runs and the others end here. Set it to 1." * bool(run.awx_job)
-    return tenure.refusal(run.settings.home, flag(run, "take_over", True)) + slicing
+def _refusal(job: Job, tenure: Tenure) -> str:
+    refusal = tenure.refusal(job.settings.home, job.commands.flag("take_over", True))
+    if job.commands.is_awx:
+        return f"{refusal}\nWith job slicing, one slice runs and the others end here. Set it to 1."
+    return refusal

@@ -9,8 +9,8 @@ from ...module_utils._errors import NoderollError
 from ...module_utils._operation import Result
 from ...module_utils._os.system import BOOT_ID, MARKERS, HostError, choose_manager, read
 from ...module_utils._plan.plan import CONTROLLER, IS_THE_CONTROLLER
-from .notes import Note, Run
-from .task_context import Stage
+from .._notes import Note
+from .task_context import TaskContext
 
 HOST = "host"  # The reason of a blocker.
 _IS_A_BASTION = "is the machine that runs this playbook, and is not worked on from itself. Leave it out of bastions"
@@ -24,27 +24,28 @@ def share_out(hosts: list[str], present: Collection[str]) -> dict[str, list[str]
     return {prober: hosts[place :: len(present)] for place, prober in enumerate(present)}
 
 
-def probe(stage: Stage, run: Run) -> Result:
+def probe(context: TaskContext) -> Result:
     """Once for each host and each of the remediation's ways to log in."""
-    note = Note("probe", run.key, stage.task.args["request"]["host"])
+    note = Note("probe", context.key, context.task.args["request"]["host"])
     if not note.read():
-        note.write(_try(stage, run) if run.settings.check_hosts else ())
+        note.write(_try(context) if context.setup.job.settings.check_hosts else ())
     return {}
 
 
-def objection(run: Run, host: str) -> tuple[str, ...]:
+def objection(context: TaskContext, host: str) -> tuple[str, ...]:
     """A blocker's reason and message, or nothing."""
-    found: Any = Note("probe", run.key, host).read()
+    found: Any = Note("probe", context.key, host).read()
     return (HOST, _UNTRIED) if found is None else tuple(found)
 
 
-def _try(stage: Stage, run: Run) -> tuple[str, ...]:
+def _try(context: TaskContext) -> tuple[str, ...]:
+    work = context.setup.job.work
     try:
-        output = stage.run_on_host(_SCRIPT)
-        if run.work.patches_or_reboots and (own := read(BOOT_ID)) and own in output:
-            is_bastion = stage.task.args["request"]["host"] in run.bastions
+        output = context.run_on_host(_SCRIPT)
+        if work.patches_or_reboots and (own := read(BOOT_ID)) and own in output:
+            is_bastion = context.task.args["request"]["host"] in context.setup.bastions
             return CONTROLLER, _IS_A_BASTION if is_bastion else IS_THE_CONTROLLER
-        if set(run.work.built_in) - {"reboot"}:
+        if set(work.built_in) - {"reboot"}:
             choose_manager(output, output.split())
     except (HostError, NoderollError) as error:
         return HOST, str(error)

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Callable
 
-from ...module_utils._actions.lock import Holder
+from ...module_utils._model.tenure import Holder
 
 _PULSE_SECONDS = 0.1
 

@@ -3,6 +3,7 @@
 - name: Examine the host
   ignore_errors: true  # noqa: ignore-errors
   ignore_unreachable: true
+  timeout: 0
   block:
     - name: Run only_if
       noderoll.core._roll_step:

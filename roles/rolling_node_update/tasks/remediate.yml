@@ -41,6 +41,7 @@
         step: exec
         run: "{{ __rolling_node_update_run.key }}"
       when: __rolling_node_update_run.has_exec
+      timeout: 0  # It has exec_timeout.
 
     - name: Note the outcome
       noderoll.core._roll_step:

@@ -10,11 +10,14 @@
   vars:
     __rolling_node_update_step: drain
 
-- name: Remediate
+- name: Remediate, as many at a time as there are forks
   ansible.builtin.include_tasks: remediate.yml
   when:
     - __rolling_node_update_run.remediates
-    - inventory_hostname in __rolling_node_update_reply.nodes
+    - inventory_hostname in __rolling_node_update_wave
+  loop: "{{ __rolling_node_update_reply.waves }}"
+  loop_control:
+    loop_var: __rolling_node_update_wave
   run_once: "{{ __rolling_node_update_once and not __rolling_node_update_run.remediates }}"
   vars:
     kube_node_name: "{{ __rolling_node_update_reply.nodes[inventory_hostname] }}"

@@ -3,6 +3,7 @@
   noderoll.core._roll_step:
     step: await_turn
     run: "{{ __rolling_node_update_run.key }}"
+  timeout: 0
   register: __rolling_node_update_turn
 
 - name: Look again, in case a host with a slot has been lost

@@ -4,6 +4,7 @@
   noderoll.core._roll_step:
     step: "{{ __rolling_node_update_step }}"
     run: "{{ __rolling_node_update_run.key }}"
+  timeout: 0  # Each wait has a deadline of its own. Ansible's would cut a drain off, and strand its cordon.
   register: __rolling_node_update_reply
   run_once: "{{ __rolling_node_update_once }}"
   delegate_to: "{{ __rolling_node_update_run.api_host }}"

@@ -4,4 +4,4 @@ __rolling_node_update_run: >-
   {{ hostvars['localhost'].__rolling_node_update_current
      | mandatory('The first tasks of the roll were skipped. Remove --start-at-task.') }}
 # In a sliding window each host is a batch of its own.
-__rolling_node_update_once: "{{ not __rolling_node_update_slides | default(false) }}"
+__rolling_node_update_once: "{{ __rolling_node_update_in_step | default(true) }}"

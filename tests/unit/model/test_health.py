@@ -3,8 +3,9 @@ from dataclasses import replace
 import pytest
 
 from ansible_collections.noderoll.core.plugins.module_utils._model import health
-from ansible_collections.noderoll.core.plugins.module_utils._model.marks import Mark, Phase, marked
+from ansible_collections.noderoll.core.plugins.module_utils._model.marks import Mark, marked
 from ansible_collections.noderoll.core.plugins.module_utils._model.objects import Lineage, Node, Owner, Pod
+from ansible_collections.noderoll.core.plugins.module_utils._model.phases import Phase
 
 WORKER = Node("worker")
 MASTER = Node("master", labels={"node-role.kubernetes.io/control-plane": ""})
@@ -52,12 +53,12 @@ def test_only_new_damage_blocks_and_any_to_the_control_plane(before, after, bloc
     baseline = health.take_baseline(*split(before), forgives_control_plane=False)
     accepted = health.take_baseline(*split(after), forgives_control_plane=True)
 
-    assert any(health.cluster_complaints(*split(after), baseline, newest_node=0)) == blocks
-    assert not any(health.cluster_complaints(*split(after), accepted, newest_node=0))
+    assert any(health.cluster_problems(*split(after), baseline, newest_node=0)) == blocks
+    assert not any(health.cluster_problems(*split(after), accepted, newest_node=0))
 
 
 def test_a_daemon_pod_that_has_failed_is_not_ready():
-    assert health.node_complaints(WORKER, [replace(AGENT, phase="Failed")], excused=())
+    assert health.node_problems(WORKER, [replace(AGENT, phase="Failed")], excused=())
 
 
 @pytest.mark.parametrize(
@@ -65,10 +66,10 @@ def test_a_daemon_pod_that_has_failed_is_not_ready():
     [([0, 0], None, True), ([0], None, False), ([0], 1, True), ([0, 0], 5, True), ([0, 95], 2, False), ([], 0, True)],
 )
 def test_a_workload_needs_what_it_had_or_what_it_now_wants(ready_since, wanted, is_paid):
-    debt = health.Debt(Lineage("apps/v1", "StatefulSet", "ns", "dns"), available=2, min_ready_seconds=10)
+    debt = health.Displaced(Lineage("apps/v1", "StatefulSet", "ns", "dns"), available=2, min_ready_seconds=10)
     pods = [replace(DNS, ready=True, ready_since=each) for each in ready_since]
 
-    assert (not health.debt_complaints(debt, pods, wanted, now=100)) == is_paid
+    assert (not health.workload_problems(debt, pods, wanted, now=100)) == is_paid
 
 
 @pytest.mark.parametrize(
@@ -83,4 +84,4 @@ def test_a_workload_needs_what_it_had_or_what_it_now_wants(ready_since, wanted, 
     ],
 )
 def test_boot_ids(shown, of_host, is_stale):
-    assert bool(health.boot_complaints(Node("n", boot_id=shown), health.Portrait("old"), of_host)) == is_stale
+    assert bool(health.boot_problems(Node("n", boot_id=shown), health.Portrait("old"), of_host)) == is_stale

@@ -4,13 +4,13 @@ from hypothesis import strategies as st
 from ansible_collections.noderoll.core.plugins.module_utils._model.marks import (
     SHIELDS,
     Mark,
-    Phase,
     mark_of,
     marked,
     patch_between,
     unmarked,
 )
 from ansible_collections.noderoll.core.plugins.module_utils._model.objects import Node
+from ansible_collections.noderoll.core.plugins.module_utils._model.phases import Phase
 
 
 def entries(keys):

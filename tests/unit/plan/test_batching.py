@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 from ansible_collections.noderoll.core.plugins.module_utils._model.objects import Budget, Node, Owner, Pod
 from ansible_collections.noderoll.core.plugins.module_utils._model.scheduling import Company, Needs, NodeChoice
 from ansible_collections.noderoll.core.plugins.module_utils._model.selectors import parse_selector
+from ansible_collections.noderoll.core.plugins.module_utils._options import read_settings
 from ansible_collections.noderoll.core.plugins.module_utils._plan.fit import Fit
 from ansible_collections.noderoll.core.plugins.module_utils._plan.matching import Host
 from ansible_collections.noderoll.core.plugins.module_utils._plan.plan import make_plan
 from ansible_collections.noderoll.core.plugins.module_utils._plan.roster import Sight
 from ansible_collections.noderoll.core.plugins.module_utils._plan.snapshot import Snapshot
-from ansible_collections.noderoll.core.plugins.module_utils._settings.settings import parse_settings
 
 HOST, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
 CONTROL_PLANE = "node-role.kubernetes.io/control-plane"
@@ -41,9 +41,7 @@ def plan(nodes, apps, **settings):
             budgets.append(Budget(app, "ns", parse_selector(f"app={app}"), "", room, count, count - room, count))
     names = [each.name for each in nodes]
     snapshot = Snapshot(nodes, set(names), pods, needs, budgets)
-    return make_plan(
-        snapshot, Sight([Host(name) for name in names]), parse_settings({"roll_id": "r", **settings}), None
-    )
+    return make_plan(snapshot, Sight([Host(name) for name in names]), read_settings({"roll_id": "r", **settings}), None)
 
 
 def apart(number):

@@ -3,16 +3,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ansible_collections.noderoll.core.plugins.module_utils._errors import InputError
-from ansible_collections.noderoll.core.plugins.module_utils._model.marks import Mark, Phase, marked
+from ansible_collections.noderoll.core.plugins.module_utils._model.marks import Mark, marked
 from ansible_collections.noderoll.core.plugins.module_utils._model.objects import Node
+from ansible_collections.noderoll.core.plugins.module_utils._model.phases import Phase
 from ansible_collections.noderoll.core.plugins.module_utils._model.record import Record
+from ansible_collections.noderoll.core.plugins.module_utils._options import read_settings
 from ansible_collections.noderoll.core.plugins.module_utils._plan.admission import Limits, admit
 from ansible_collections.noderoll.core.plugins.module_utils._plan.matching import Host
 from ansible_collections.noderoll.core.plugins.module_utils._plan.plan import make_plan
 from ansible_collections.noderoll.core.plugins.module_utils._plan.roster import Sight
 from ansible_collections.noderoll.core.plugins.module_utils._plan.snapshot import Snapshot
 from ansible_collections.noderoll.core.plugins.module_utils._settings.expression import parse_node_filter
-from ansible_collections.noderoll.core.plugins.module_utils._settings.settings import parse_settings
 
 SETTINGS = {"roll_id": "r", "exec": True}
 
@@ -41,7 +42,7 @@ PASSED_OVER = ("done", "failed", "theirs", "sick", "doomed", "in another roll")
 def plan(states, batch, past=None, selected=slice(None), **settings):
     nodes = [Node(**{**STATES[state], "name": f"n{number}"}) for number, state in enumerate(states)]
     names = [node.name for node in nodes]
-    settings = parse_settings({**SETTINGS, "batch": batch, **settings})
+    settings = read_settings({**SETTINGS, "batch": batch, **settings})
     made = make_plan(Snapshot(nodes, set(names[selected])), Sight([Host(name) for name in names]), settings, past)
     return [[states[int(name[1:])] for name in batch.nodes] for batch in made.batches], made
 
@@ -91,7 +92,7 @@ def test_admission_never_goes_over_the_batch_or_the_cap_or_takes_the_last_worker
     nodes = [Node(**{**STATES[state], "name": f"{state}{number}"}) for number, state in enumerate(states)]
     elsewhere = [node.name for node in nodes[split:] if node.name.startswith("cut off")]
 
-    admitted = admit(nodes[:split], Limits(limit, elsewhere, cap), nodes, {}, parse_settings(SETTINGS)).nodes
+    admitted = admit(nodes[:split], Limits(limit, elsewhere, cap), nodes, {}, read_settings(SETTINGS)).nodes
 
     fresh = [name for name in admitted if name.startswith("idle")]
     assert not fresh or len(admitted) + len(elsewhere) <= limit
@@ -108,7 +109,7 @@ def test_a_control_plane_node_that_is_out_but_ready_still_holds_up_the_quorum(ph
     node = marked(Node("out", **STATES["control plane"], ready_status=own), Mark(phase, "r", "lock", "run"), "taint")
     peer = Node("peer", **STATES["control plane"], ready_status=peers)
 
-    admission = admit([node], Limits(1), [node, peer], {"control_plane": []}, parse_settings(SETTINGS))
+    admission = admit([node], Limits(1), [node, peer], {"control_plane": []}, read_settings(SETTINGS))
 
     assert admission.nodes == ["out"] * goes
 
@@ -162,12 +163,12 @@ def test_node_filters(text, matches):
 )
 def test_bad_settings(given_, message):
     with pytest.raises(InputError, match=message):
-        parse_settings({"roll_id": "r", **given_})
+        read_settings({"roll_id": "r", **given_})
 
 
 def test_drain_options_go_over_the_roles_defaults():
-    default = parse_settings({"roll_id": "r", "drain_timeout": "2m"}).drain
-    changed = parse_settings({"roll_id": "r", "force": "yes", "drain_options": {"keep_one": "no", "timeout": 5}}).drain
+    default = read_settings({"roll_id": "r", "drain_timeout": "2m"}).drain
+    changed = read_settings({"roll_id": "r", "force": "yes", "drain_options": {"keep_one": "no", "timeout": 5}}).drain
 
     assert (default.keep_one, default.force, default.timeout) == (True, False, 120)
     assert (changed.keep_one, changed.force, changed.timeout) == (False, True, 5)

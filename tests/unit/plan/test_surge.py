@@ -8,15 +8,15 @@ from hypothesis import strategies as st
 from ansible_collections.noderoll.core.plugins.module_utils._errors import InputError
 from ansible_collections.noderoll.core.plugins.module_utils._model.groups import Group, Machine
 from ansible_collections.noderoll.core.plugins.module_utils._model.objects import Node
-from ansible_collections.noderoll.core.plugins.module_utils._plan.surge import Crew
+from ansible_collections.noderoll.core.plugins.module_utils._plan.surge import GroupNodes
 from ansible_collections.noderoll.core.plugins.module_utils._settings.settings import parse_settings
 from tests.conda import ROOT
 
 
-def crew(machines, original_size=4, strangers=(), labels=None, largest_size=None, **given):
+def group_nodes(machines, original_size=4, strangers=(), labels=None, largest_size=None, **given):
     group = Group("g", len(machines), original_size, machines, largest_size=largest_size)
     nodes = {each.id: Node(each.id, labels=labels or {}) for each in machines if each.id not in strangers}
-    return Crew(group, nodes, parse_settings({"roll_id": "r", "remediation": "replace", **given}))
+    return GroupNodes(group, nodes, parse_settings({"roll_id": "r", "remediation": "replace", **given}))
 
 
 OLD = [Machine(f"old-{number}", is_outdated=True) for number in range(4)]
@@ -26,19 +26,19 @@ PROVEN = [*OLD, Machine("new", is_new=True)]
 @pytest.mark.parametrize(
     ("made", "size", "at_once"),
     [
-        (crew(OLD), 5, 0),
-        (crew(PROVEN), 6, 1),
-        (crew([*PROVEN, Machine("newer", is_new=True)]), 6, 2),
-        (crew(PROVEN, strangers=["new"]), 5, 1),
-        (crew(OLD, largest_size=4), 5, 0),
-        (crew(PROVEN, surge="1%"), 5, 1),
-        (crew(PROVEN, surge="100%"), 7, 1),
-        (crew(PROVEN, largest_size=5), 5, 1),
-        (crew(OLD, surge=0), 4, 1),
-        (crew(PROVEN, surge=0), 4, 2),
-        (crew(PROVEN, surge=3, labels={"node-role.kubernetes.io/etcd": ""}), 4, 2),
-        (crew(PROVEN, labels={"pool": "gpu"}, pool_label="pool", pools={"gpu": {"surge": 1}}), 5, 1),
-        (crew([Machine("current")], replace_all=True), 5, 0),
+        (group_nodes(OLD), 5, 0),
+        (group_nodes(PROVEN), 6, 1),
+        (group_nodes([*PROVEN, Machine("newer", is_new=True)]), 6, 2),
+        (group_nodes(PROVEN, strangers=["new"]), 5, 1),
+        (group_nodes(OLD, largest_size=4), 5, 0),
+        (group_nodes(PROVEN, surge="1%"), 5, 1),
+        (group_nodes(PROVEN, surge="100%"), 7, 1),
+        (group_nodes(PROVEN, largest_size=5), 5, 1),
+        (group_nodes(OLD, surge=0), 4, 1),
+        (group_nodes(PROVEN, surge=0), 4, 2),
+        (group_nodes(PROVEN, surge=3, labels={"node-role.kubernetes.io/etcd": ""}), 4, 2),
+        (group_nodes(PROVEN, labels={"pool": "gpu"}, pool_label="pool", pools={"gpu": {"surge": 1}}), 5, 1),
+        (group_nodes([Machine("current")], replace_all=True), 5, 0),
     ],
 )
 def test_the_size_for_a_batch_of_two_with_three_nodes_left(made, size, at_once):
@@ -51,7 +51,7 @@ def test_spares_are_new_and_extra_and_those_that_never_joined_go_first(kinds, or
     new = {each.id for each in machines if each.is_new}
     strangers = {str(number) for number, kind in enumerate(kinds) if kind[2]}
 
-    spares = crew(machines, original_size, strangers).spares(width)
+    spares = group_nodes(machines, original_size, strangers).spares(width)
 
     assert set(spares) <= new
     assert bool(spares) == (bool(new) and len(machines) > original_size)

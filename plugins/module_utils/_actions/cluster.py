@@ -1,0 +1,46 @@
+"""What each action has to hand."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass
+
+from .._kube.client import Client
+from .._kube.resources import NODES
+from .._model.marks import is_marked
+from .._model.objects import Node
+from .._plan.admission import reason_to_pause
+from .._progress import Progress
+from .._providers.provider import Provider
+from .._settings.settings import Settings
+from .lock import Lock
+from .node_writer import NodeWriter
+from .record_store import RecordStore
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """As one run sees it."""
+
+    client: Client
+    settings: Settings
+    progress: Progress
+    run: str
+    lock: Lock
+    records: RecordStore
+    nodes: NodeWriter
+    provider: Provider
+
+    def node(self, name: str) -> Node | None:
+        item = self.client.get(NODES.named(name))
+        return Node.from_api(item) if item else None
+
+    def all_nodes(self) -> list[Node]:
+        return list(map(Node.from_api, self.client.items(NODES)))
+
+    def marked_nodes(self) -> list[Node]:
+        """Under this run's lock."""
+        return [node for node in self.all_nodes() if is_marked(node, str(self.settings.home))]
+
+    def reason_to_pause(self) -> str:
+        return reason_to_pause(self.settings, self.records.read()[1], time.time())

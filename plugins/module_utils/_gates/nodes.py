@@ -1,0 +1,23 @@
+"""Nodes and critical pods are no worse than before the roll, and the nodes that came back are still well."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from .._model import health
+from .gate import Gate
+
+
+class NodesGate(Gate):
+    def problems(self) -> Iterator[str]:
+        record = self.cluster.record
+        pods = self.cluster.pods
+        yield from health.cluster_problems(list(self.cluster.nodes), pods, record.baseline, record.newest_node)
+        by_node = defaultdict(list)
+        for pod in pods:
+            by_node[pod.node].append(pod)
+        for node in self.cluster.unchecked_nodes:
+            is_in_service = not node.cordoned and not node.is_being_removed
+            if is_in_service and node.name not in record.baseline["nodes"]:
+                yield from health.node_problems(node, by_node[node.name], record.unchecked[node.name])
