@@ -15,7 +15,7 @@ part = $(word $(1),$(subst -, ,$*))
 python_for_2.16 := 3.10
 python_for_2.22 := 3.14
 
-.PHONY: test test-matrix quick lint sanity sanity-full docs demo demo-aws sandbox bench clean
+.PHONY: test test-matrix simulate quick lint sanity sanity-full docs demo demo-aws sandbox bench clean
 .SECONDARY:
 .SECONDEXPANSION:
 
@@ -29,6 +29,9 @@ test-matrix:
 versions-%: .tools/venv-$$(call part,1)-$$(call part,2)/ready .tools/kubernetes-$$(call part,3).ready
 	NODEROLL_TEST_VENV=$(<D) NODEROLL_TEST_KUBERNETES=$(call part,3) \
 		$(VENV)/bin/python -m pytest --quiet -p no:cacheprovider tests/integration/test_versions.py
+
+simulate: $(VENV)/ready
+	PYTHONPATH=collections $(VENV)/bin/python -m tests.simulator --rolls 100000
 
 quick: $(VENV)/ready
 	$(RUN) ruff check

@@ -1,17 +1,21 @@
-"""`make docs`: writes docs/reference.md from the roles' argument specs and the modules' documentation."""
+"""`make docs`: writes the role's argument specs from its settings, and docs/reference.md from all documentation."""
 
 import importlib
 import json
 import re
+import textwrap
 
 import yaml
 
 from ansible_collections.noderoll.core.plugins.doc_fragments._connection import ModuleDocFragment
-from ansible_collections.noderoll.core.plugins.module_utils._settings.declared import LONG_ONLY, PREFIX
+from ansible_collections.noderoll.core.plugins.module_utils._settings.declared import LONG_ONLY, PREFIX, SETTINGS
 from tests.conda import ROOT
 
 PAGE = ROOT / "docs/reference.md"
+SPECS = ROOT / "roles/rolling_node_update/meta/argument_specs.yml"
+OPTIONS = "    options:\n"
 MODULES = ("k8s_node_drain", "k8s_node_label", "asg_surge")
+WHOLE_WORDS = {"break_long_words": False, "break_on_hyphens": False}
 INTRODUCTION = f"""# Reference
 
 `make docs` writes this page from the argument specs. [Input](input.md) has the forms of values, and their limits.
@@ -46,6 +50,20 @@ def variables_of(role):
     return specs["argument_specs"]["main"]["options"]
 
 
+def render_specs():
+    """What comes before the options is written by hand."""
+    lines = []
+    for name, setting in SETTINGS.items():
+        lines += [f"{PREFIX}{name}:", "  type: raw"]
+        if setting.default is not None:
+            lines.append(f"  default: {json.dumps(setting.default)}")
+        lines += [
+            "  description: >-",
+            *(f"    {line}" for line in textwrap.wrap(setting.description, 110, **WHOLE_WORDS)),
+        ]
+    return SPECS.read_text().partition(OPTIONS)[0] + OPTIONS + "".join(f"      {line}\n" for line in lines)
+
+
 def short(name):
     return name if name.removeprefix(PREFIX) in LONG_ONLY else name.removeprefix(PREFIX)
 
@@ -61,4 +79,5 @@ def render():
 
 
 if __name__ == "__main__":
+    SPECS.write_text(render_specs())
     PAGE.write_text(render())

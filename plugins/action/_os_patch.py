@@ -27,7 +27,8 @@ class ActionModule(ActionBase):  # type: ignore[misc]
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> Result:
         super().run(tmp, task_vars)
-        self._variables, step = task_vars or {}, self._task.args["step"]
+        self._variables = task_vars or {}
+        step = self._task.args["step"]
         self._host = str(self._task.delegate_to or self._variables["inventory_hostname"])
         self._result = _carried_over(self._task.args.get("so_far") or {})
         steps = {"survey": self._survey, "download": self._survey, "begin": self._begin, "review": self._review}
@@ -56,7 +57,8 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         return {"has_work": bool(has_updates) or self._policy.reboots(self._result["reboot_required"])}
 
     def _begin(self) -> Result:
-        policy, found = self._policy, self._look("survey" if self._task.check_mode else "begin")
+        policy = self._policy
+        found = self._look("survey" if self._task.check_mode else "begin")
         if self._task.check_mode:
             return {}
         if names := [update["name"] for update in found.get("pending", ())]:
@@ -72,7 +74,9 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         return {"todo": todo}
 
     def _review(self) -> Result:
-        policy, result, done = self._policy, self._result, self._task.args["so_far"].get("todo", {})
+        policy = self._policy
+        result = self._result
+        done = self._task.args["so_far"].get("todo", {})
         if done.get("install") or done.get("repair"):
             found = self._ask("review")
             result.update(packages=[*result["packages"], *found["packages"]], reboot_required=found["reboot_required"])
@@ -94,7 +98,8 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         return {"changed": bool(result["packages"] or result["rebooted"])}
 
     def _look(self, step: str) -> Result:
-        policy, result = self._policy, self._result
+        policy = self._policy
+        result = self._result
         # Any Linux can be rebooted.
         found = self._ask("identify" if (policy.updates, policy.reboot) == ("none", "always") else step)
         result.update({name: found[name] for name in ("pending", "held_back", "reboot_required") if name in found})
@@ -104,7 +109,9 @@ class ActionModule(ActionBase):  # type: ignore[misc]
     def _ask(self, step: str) -> Result:
         policy = self._policy
         arguments = {"step": step, "updates": policy.updates, "exclude": policy.exclude, "controller": read(BOOT_ID)}
-        deadline, patience, lock = time.monotonic() + policy.lock_timeout, format_duration(policy.lock_timeout), ""
+        deadline = time.monotonic() + policy.lock_timeout
+        patience = format_duration(policy.lock_timeout)
+        lock = ""
         while "lock" in (reply := self._call(arguments)):
             if time.monotonic() >= deadline:
                 raise HostError(f"still has {reply['lock']} locked after the {PREFIX}lock_timeout of {patience}")

@@ -67,7 +67,8 @@ class CallbackModule(default.CallbackModule):  # type: ignore[misc]
     v2_runner_item_on_skipped = _unless_ours(default.CallbackModule.v2_runner_item_on_skipped)
 
     def v2_playbook_on_play_start(self, play: Any) -> None:
-        self._play, self._hides_play = play, self._hides(play)
+        self._play = play
+        self._hides_play = self._hides(play)
         if not self._hides_play:
             self._has_shown_a_play = True
             super().v2_playbook_on_play_start(play)

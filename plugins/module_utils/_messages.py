@@ -299,6 +299,7 @@ class TerminateNodes(GroupRequest[Report]):
 
 @dataclass(frozen=True)
 class TerminateSpares(GroupRequest[Report]):
+    group: str
     provider_ids: Mapping[str, str]
     ahead: Mapping[str, str]
 

@@ -21,7 +21,8 @@ def option_names(argument_spec: Mapping[str, Any]) -> dict[str, Any]:
 
 def respell(given: Mapping[str, Any], argument_spec: Mapping[str, Any]) -> dict[str, Any]:
     """Ready them for Ansible's validation, which takes choices in one letter case and suggests no name."""
-    known, options = option_names(argument_spec), {}
+    known = option_names(argument_spec)
+    options = {}
     for name, value in given.items():
         if name not in known:
             raise InputError(f"there is no option {name!r}.{suggestion(str(name), known)}")

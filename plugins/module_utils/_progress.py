@@ -9,7 +9,8 @@ from typing import Callable
 from ._values import format_duration
 
 _TICK_SECONDS = 1
-_SHORTEST_GAP_SECONDS, _HEARTBEAT_SECONDS = 3, 20
+_SHORTEST_GAP_SECONDS = 3
+_HEARTBEAT_SECONDS = 20
 
 
 class Progress:
@@ -30,9 +31,11 @@ class Progress:
         started = printed_at = time.monotonic()
         printed = ""
         while not self._closed.wait(_TICK_SECONDS):
-            status, now = self.status, time.monotonic()
+            status = self.status
+            now = time.monotonic()
             # The longer the wait, the fewer lines it gets.
             gap = min(max(_SHORTEST_GAP_SECONDS, (now - started) / 3), _HEARTBEAT_SECONDS) if printed else 0
             if status and now - printed_at >= (gap if status != printed else _HEARTBEAT_SECONDS):
                 self._emit(f"[{format_duration(now - started)}] {status}")
-                printed, printed_at = status, now
+                printed = status
+                printed_at = now

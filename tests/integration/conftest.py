@@ -14,7 +14,7 @@ from tests.conda import ROOT
 from tests.hosts.fleet import Fleet
 from tests.hosts.image import IMAGE, why_unavailable
 from tests.sandbox.cluster import running_cluster
-from tests.simulator.stand_in import SimulatedAnsible, simulating
+from tests.simulator.stand_in import SimulatedAnsible, SimulatedProxy, simulating
 
 from .proxy import Proxy
 from .runner import Ansible
@@ -98,7 +98,10 @@ def aws(request, world, cluster, ansible):
 
 
 @pytest.fixture
-def proxy(cluster):
+def proxy(world, cluster):
+    if world:
+        yield SimulatedProxy(world)
+        return
     with contextlib.closing(Proxy(cluster.plane)) as server:
         yield server
 

@@ -102,10 +102,19 @@ class Run:
     def kill(self):
         """As a lost controller: the playbook and its workers at once."""
         if self.process.poll() is None:
-            for pid in list(family(self.process.pid)):
-                with contextlib.suppress(ProcessLookupError):
-                    os.kill(pid, signal.SIGKILL)
+            self._signal_all(signal.SIGKILL)
             self.process.wait()
+
+    def suspend(self):
+        self._signal_all(signal.SIGSTOP)
+
+    def resume(self):
+        self._signal_all(signal.SIGCONT)
+
+    def _signal_all(self, number):
+        for pid in list(family(self.process.pid)):
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, number)
 
 
 def has_ended(pid):
@@ -156,7 +165,7 @@ class Ansible:
 
     def start(self, *command, environment=None):
         files = self._home / f"run-{len(self.runs)}"
-        self.runs.append(Run(command, self.folder, {**self.environment, **(environment or {})}, files))
+        self.runs.append(Run(list(map(str, command)), self.folder, {**self.environment, **(environment or {})}, files))
         return self.runs[-1]
 
     def start_roll(self, *arguments, **variables):

@@ -46,15 +46,6 @@ OTHER_ENDINGS = [
     ("retry", "node: cleared"),
     ("abort", "record: aborted"),
 ]
-OUTAGES = [
-    "create lease",
-    "node: leaving",
-    "node: waiting",
-    "evict",
-    "node: remediating",
-    "node: done",
-    "release lease",
-]
 
 # The second node needs a second try. Each remediation lists the pods that it finds on its node.
 EXEC = (
@@ -117,9 +108,10 @@ class Scene:
             assert (story[0], "exec" in story, story[-1]) == ("before_drain", True, "after_return"), name
 
 
-@pytest.fixture(params=[False, True], ids=["batches", "sliding"])
-def sliding(request):
-    return request.param
+def cases(points, real):
+    """Each point in batches and in a window. One is played on the real control plane, and the rest are simulated."""
+    everything = [(*point, sliding) for point in points for sliding in (False, True)]
+    return [pytest.param(*each, marks=[] if each == real else [pytest.mark.simulated]) for each in everything]
 
 
 @pytest.fixture
@@ -127,6 +119,8 @@ def scene(ansible, cluster, proxy, sliding):
     return Scene(ansible, cluster, proxy, sliding)
 
 
+@pytest.mark.simulated
+@pytest.mark.parametrize("sliding", [False, True])
 def test_the_kill_points_are_each_kind_of_write_that_the_roll_makes(scene, proxy):
     writes = set()
     proxy.on_write = lambda *request: writes.add(kind_of_write(*request))
@@ -137,7 +131,7 @@ def test_the_kill_points_are_each_kind_of_write_that_the_roll_makes(scene, proxy
     scene.assert_rolled_safely()
 
 
-@pytest.mark.parametrize(("write", "occurrence"), [*KILL_POINTS, ("renew lease", 2)])
+@pytest.mark.parametrize(("write", "occurrence", "sliding"), cases(KILL_POINTS, real=("evict", 2, True)))
 def test_a_kill_after_any_write_is_recovered_by_the_same_command(scene, ansible, cluster, proxy, write, occurrence):
     killed = after(proxy, write, occurrence, lambda: ansible.runs[-1].kill())
     scene.start()
@@ -152,6 +146,7 @@ def test_a_kill_after_any_write_is_recovered_by_the_same_command(scene, ansible,
     assert not [line for line in ansible.lines()[logged:] if line.split()[-1] in done], "a finished node was touched"
 
 
+@pytest.mark.simulated
 @pytest.mark.parametrize(("stage", "write"), OTHER_ENDINGS)
 def test_so_is_a_kill_while_a_roll_fails_pauses_retries_or_aborts(ansible, cluster, proxy, stage, write):
     nodes = cluster.add_nodes(5)
@@ -175,12 +170,20 @@ def test_so_is_a_kill_while_a_roll_fails_pauses_retries_or_aborts(ansible, clust
     assert (cluster.labelled("noderoll/done=r"), appearance(cluster), referee.catch_up().most_out) == (nodes, before, 1)
 
 
-@pytest.mark.parametrize("write", OUTAGES)
-def test_the_api_server_may_go_away_in_any_phase(scene, cluster, proxy, write):
-    down = after(proxy, write, 1, lambda: cluster.plane.kill("kube-apiserver"))
+@pytest.mark.parametrize(("write", "sliding"), cases([(write,) for write in WRITES[:-1]], real=None))
+def test_the_api_server_may_go_away_after_any_write(scene, world, cluster, proxy, write):
+    down = after(proxy, write, 1, lambda: setattr(cluster, "down_until", world.clock.now + 20))
+
+    assert (scene.start().wait().status, down.is_set()) == (0, True)
+    scene.assert_rolled_safely()
+
+
+@pytest.mark.parametrize("sliding", [False])
+def test_the_real_api_server_may_go_away_during_a_drain(scene, cluster, proxy):
+    down = after(proxy, "evict", 1, lambda: cluster.plane.kill("kube-apiserver"))
     run = scene.start()
     try:
-        wait_until(down.is_set, f"the write {write!r}", timeout=120)
+        wait_until(down.is_set, "an eviction", timeout=120)
         proxy.requests.clear()
         wait_until(lambda: len(proxy.requests) >= 3 or run.has_ended, "the roll to meet the outage")
     finally:

@@ -1,21 +1,12 @@
 """A node returns only on a sign of life that is newer than its remediation."""
 
-import contextlib
-import threading
-from dataclasses import asdict
-
 import pytest
 
-from ansible_collections.noderoll.core.plugins.module_utils._kube.client import Client
-from ansible_collections.noderoll.core.plugins.module_utils._model.health import Portrait
-from ansible_collections.noderoll.core.plugins.module_utils._model.outcomes import Outcome, Verdict
-from ansible_collections.noderoll.core.plugins.module_utils._operation import Context
-from ansible_collections.noderoll.core.plugins.module_utils._progress import Progress
 from tests.sandbox import heartbeats
 from tests.sandbox.api import is_ready
 from tests.sandbox.waiting import wait_until
 
-from .scenes import FIRST, LEAST, LOG, SECOND, THIRD, Gate, grant, record
+from .scenes import FIRST, LEAST, LOG, SECOND, Gate, grant
 
 SILENT = "the kubelet of node {} has not renewed its Lease since the remediation ended"
 WARNING = "cannot tell whether a kubelet has died"
@@ -74,29 +65,20 @@ def test_a_roll_that_cannot_or_need_not_see_a_renewal_trusts_ready(ansible, clus
     assert ("may not list and watch leases" in run.text) == (lacking == "permission")
 
 
-def test_after_a_fault_a_returning_node_still_gets_the_whole_health_timeout(ansible, cluster):
-    """Not through Ansible, where a step's patience after a fault is a minute, which the test would have to outwait."""
+@pytest.mark.simulated
+def test_after_a_fault_a_returning_node_still_rides_out_an_outage_of_health_timeout(ansible, world, cluster):
+    """Other requests then give up after a minute."""
     cluster.add_nodes(3)
-    Gate(ansible, THIRD).cut_off(target=THIRD, roll_id="r")
-    cluster.set_condition(THIRD, "DiskPressure", "True")
-    request = {
-        "settings": {"roll_id": "r", "exec": True, "health_timeout": 60},
-        "run": record(cluster)["run"],
-        "patience": 0,
-        "is_known_good": True,
-        "arguments": {
-            "verdicts": {THIRD: asdict(Verdict(Outcome.SUCCESS))},
-            "clues": {THIRD: {"portrait": asdict(Portrait()), "host_boot_id": ""}},
-            "leased": [THIRD],
-        },
-    }
-    with contextlib.closing(Progress(print)) as progress:
-        client = Client({"kubeconfig": str(cluster.plane.kubeconfig()), "proxy_headers": {}}, progress)
-        params = {"step": "settle", "request": request, "aws": None}
-        step = threading.Thread(target=run_step, args=(params, Context(client, progress, check_mode=False)))
-        step.start()
-        wait_until(lambda: "DiskPressure" in progress.status or not step.is_alive(), "the node's gate")
-        cluster.set_condition(THIRD, "DiskPressure", "False")
-        step.join()
+    gate = Gate(ansible, SECOND)
+    ansible.write("hook.yml", [{"ansible.builtin.fail": {}}])
+    run = ansible.start_roll(
+        batch=2, sliding=True, exec=f"sleep 5; {gate.command}", after_return="hook.yml", health_timeout=300
+    )
+    gate.wait_for_arrival()
+    wait_until(lambda: cluster.cordoned() == [SECOND], "the first node to return")
+    world.clock.sleep(5)
 
-    assert (cluster.cordoned(), cluster.labelled("noderoll/done")) == ([], [THIRD])
+    cluster.down_until = world.clock.now + 200
+    gate.open()
+
+    assert (run.wait().status, cluster.cordoned(), sorted(ansible.lines())) == (2, [], [FIRST, SECOND])

@@ -8,6 +8,7 @@ import traceback
 from collections import Counter
 from functools import partial
 
+from .guards import GUARDS
 from .promises import Broken
 from .random_roll import FAULTS, RandomRoll
 
@@ -29,15 +30,21 @@ def main():
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--faults", nargs="+", choices=FAULTS, default=FAULTS)
     parser.add_argument("--lines", type=int, default=30, help="of a history, or 0 for all")
+    parser.add_argument("--without", choices=GUARDS, help="a guard of the product's")
+    parser.add_argument("--until", help="stop at the first failure that has these words")
     arguments = parser.parse_args()
+    if arguments.without:
+        GUARDS[arguments.without].start()
     seeds = range(arguments.seed, arguments.seed + arguments.rolls)
     struck, broken = Counter(), 0
-    with multiprocessing.get_context("fork").Pool(arguments.jobs, maxtasksperchild=50) as pool:
-        for faults, failure in pool.imap(partial(play, faults=arguments.faults, lines=arguments.lines), seeds, 10):
+    with multiprocessing.get_context("fork").Pool(arguments.jobs, maxtasksperchild=500) as pool:
+        for faults, failure in pool.imap(partial(play, faults=arguments.faults, lines=arguments.lines), seeds):
             struck.update(faults)
             if failure:
                 broken += 1
                 print(failure, flush=True)
+                if arguments.until and arguments.until in failure.partition("\n")[0]:
+                    return 1
     print(f"Faults: {', '.join(f'{fault} {count}' for fault, count in struck.most_common())}")
     print(f"{broken} of {len(seeds)} rolls broke a promise.")
     return 1 if broken else 0

@@ -16,7 +16,7 @@ from .product import Step, matching
 
 OK, FAILED, UNREACHABLE, ENDED = "ok", "failed", "unreachable", "ended"  # How a host comes out of the user's tasks.
 OUTCOME = "rolling_node_update_outcome"
-_STEP_TASK = yaml.safe_load((ROOT / "roles/rolling_node_update/tasks/step.yml").read_text())[0]
+STEP_TASK = yaml.safe_load((ROOT / "roles/rolling_node_update/tasks/step.yml").read_text())[0]
 _MOST_STEPS, _LONGEST_RUN_SECONDS = 3000, 6 * 3600
 
 
@@ -91,6 +91,12 @@ class Run:
         self._end(-9)
         if not self._clock.process:
             self._clock.sleep(0)  # Its threads unwind.
+
+    def suspend(self):
+        self.process.suspend()
+
+    def resume(self):
+        self.process.resume()
 
     def say(self, text):
         self.lines.append(text)
@@ -364,7 +370,7 @@ class Run:
             "subset": command.limit,
             "extra_vars": command.words or (json.dumps(command.variables),),
         }
-        timeout = _STEP_TASK.get("timeout", command.task_timeout)
+        timeout = STEP_TASK.get("timeout", command.task_timeout)
         thread = self._clock.spawn(lambda: results.append(Step(self, task).run(task_vars=task_vars)), worker)
         self._clock.join([thread], timeout if timeout and step != "await_turn" else None)
         worker.kill()

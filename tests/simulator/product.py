@@ -23,6 +23,7 @@ from ansible_collections.noderoll.core.plugins.module_utils._kube.client import 
 from ansible_collections.noderoll.core.plugins.module_utils._kube.errors import ApiError, Unreachable
 from ansible_collections.noderoll.core.plugins.module_utils._model.tenure import Holder
 from ansible_collections.noderoll.core.plugins.module_utils._operation import Context, failure
+from ansible_collections.noderoll.core.plugins.module_utils._options import read_settings
 from ansible_collections.noderoll.core.plugins.modules._roll_step import OPERATION
 from ansible_collections.noderoll.core.plugins.plugin_utils._notes import Note
 from ansible_collections.noderoll.core.plugins.plugin_utils._remediations.command import Completed
@@ -82,6 +83,7 @@ def running_in(world):
         "secrets_within_reach": lambda *_arguments: (),
         "find_secrets": lambda _values: (),
         # These only make it cheap. A timer that fires late is no fault.
+        "read_settings": lambda given: _read_settings(json.dumps(given)),
         "_SLOW_HASH_ROUNDS": 1,
         "_TICK_SECONDS": world.tick_seconds,
         "_PULSE_SECONDS": 1,
@@ -104,6 +106,11 @@ def running_in(world):
     finally:
         for owner, name, value in originals:
             setattr(owner, name, value)
+
+
+@functools.lru_cache
+def _read_settings(text):
+    return read_settings(json.loads(text))
 
 
 def _keep_quietly(work):

@@ -67,8 +67,7 @@ class RandomRoll(World):
                         self.launch(replace(command, machine=self.random.choice(["here", "here", "there"])))
                 self._wait_for_all()
             self._at_write, self._in_remediation = {}, {}
-            for command in self._commands:
-                self._finish(command)
+            self._finish()
             self._inspect(before)
 
     # The cluster and the settings
@@ -336,8 +335,12 @@ class RandomRoll(World):
     def _is_finished(self, command):
         return self._record(command).get("status") == "finished"
 
-    def _finish(self, command):
-        """The operator mends what they broke, and runs the command until the roll is finished."""
+    def _is_closed(self, command):
+        """An abort after the last node leaves the same command nothing to do."""
+        return self._record(command).get("status") in ("finished", "aborted")
+
+    def _finish(self):
+        """The operator mends what they broke, and runs each command until its roll is finished."""
         self.note("The faults have stopped.")
         self.clock.sleep(max(self.cluster.down_until - self.clock.now, 0) + _LOCK_SECONDS + 5)
         self.promises.gone_failing.clear()
@@ -348,12 +351,10 @@ class RandomRoll(World):
             if name in self._cordoned and node["metadata"].get("managedFields", [{}])[0].get("manager") == "kubectl":
                 self.cluster.cordon(name, False)
         more = {f"{PREFIX}retry_failed": True, f"{PREFIX}accept_damage": True}
-        again = replace(command, variables={**command.variables, **more}, task_timeout=0)
+        left = [replace(each, variables={**each.variables, **more}, task_timeout=0) for each in self._commands]
         for _ in range(_MOST_RUNS):
-            run = self.launch(again).wait()
-            if run.status == 0 and self._is_finished(command):
-                return
-        require(False, 3, "the roll does not finish")
+            left = [each for each in left if self.launch(each).wait().status or not self._is_closed(each)]
+        require(not left, 3, "the roll does not finish")
 
     def _others_shields(self):
         return {

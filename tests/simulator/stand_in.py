@@ -33,6 +33,13 @@ class ScriptedWorld(World):
     def __init__(self, folder):
         super().__init__(pod_delay=0.2, renew_seconds=0.4)
         self.folder = folder
+        self.proxy = None
+
+    def after_write(self, run, method, url, body):
+        super().after_write(run, method, url, body)
+        if self.proxy:
+            self.proxy.on_write(method, url.partition("?")[0], body)
+        return False
 
     def execute(self, run, command, environment):
         with subprocess.Popen(
@@ -85,6 +92,15 @@ class ScriptedWorld(World):
             else:
                 return {"fail": FAILED, "meta": ENDED}[module]
         return OK
+
+
+class SimulatedProxy:
+    """It only hears of writes."""
+
+    def __init__(self, world):
+        self.environment = {}
+        self.on_write = lambda method, path, body: None
+        world.proxy = self
 
 
 class SimulatedAnsible(Ansible):

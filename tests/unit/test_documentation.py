@@ -58,15 +58,14 @@ def test_the_iam_policy_allows_each_call_and_no_other():
     )
 
 
-@pytest.mark.parametrize(("role", "defaults"), [("rolling_node_update", DEFAULTS), ("os_patch", policy.DEFAULTS)])
-def test_a_roles_argument_specs_match_its_settings(role, defaults):
-    specs = yaml.safe_load((ROOT / "roles" / role / "meta/argument_specs.yml").read_text())
-    options = specs["argument_specs"]["main"]["options"]
+def test_the_argument_specs_of_os_patch_match_its_settings():
+    options = reference.variables_of("os_patch")
 
-    assert {name.removeprefix(f"{role}_"): option.get("default") for name, option in options.items()} == defaults
+    assert {name.removeprefix(policy.PREFIX): each.get("default") for name, each in options.items()} == policy.DEFAULTS
 
 
-def test_the_reference_is_what_make_docs_would_write():
+def test_the_argument_specs_and_the_reference_are_what_make_docs_would_write():
+    assert reference.SPECS.read_text() == reference.render_specs()
     assert reference.PAGE.read_text() == reference.render()
 
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-from dataclasses import asdict, replace
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -13,8 +13,7 @@ from ansible_collections.noderoll.core.plugins.module_utils._actions.record_stor
 from ansible_collections.noderoll.core.plugins.module_utils._errors import InputError, NoderollError
 from ansible_collections.noderoll.core.plugins.module_utils._model import health, marks
 from ansible_collections.noderoll.core.plugins.module_utils._model.objects import Lineage, Node
-from ansible_collections.noderoll.core.plugins.module_utils._model.record import Record
-from ansible_collections.noderoll.core.plugins.module_utils._model.stored import dump_stored
+from ansible_collections.noderoll.core.plugins.module_utils._model.record import Record, dump_record
 from ansible_collections.noderoll.core.plugins.module_utils._model.syntax import parse_label_value, parse_pairs
 from ansible_collections.noderoll.core.plugins.module_utils._model.tenure import Home
 from ansible_collections.noderoll.core.plugins.module_utils._options import read_settings
@@ -105,7 +104,7 @@ RECORD = Record(
     dict.fromkeys(("target", "selector", "node_filter", "replace_all", "success_label", "fail_label"), ""),
     groups=["us-east-1/workers"],
     baseline={**health.take_baseline([MASTER], [], False), "pods": {"dns": 1}, "static_pods": {"master": ["etcd"]}},
-    debts=[asdict(health.Displaced(Lineage("apps/v1", "Deployment", "ns", "web"), 2, nodes=["a"]))],
+    displaced=[health.Displaced(Lineage("apps/v1", "Deployment", "ns", "web"), 2, nodes=["a"])],
     unchecked={"a": ["DiskPressure"]},
 )
 
@@ -115,7 +114,7 @@ def read_record(text):
 
 
 def test_an_edited_record_is_usable_or_refused_with_a_way_out():
-    stored, refusals = dump_stored(**asdict(RECORD)), []
+    stored, refusals = dump_record(RECORD), []
     assert read_record(stored).roll_id == "r"
     for edited in edits_of(stored):
         try:
@@ -123,11 +122,10 @@ def test_an_edited_record_is_usable_or_refused_with_a_way_out():
         except NoderollError as error:
             refusals.append(str(error))
             continue
-        debts = map(health.Displaced.from_json, record.debts)
         problems = [
             *health.cluster_problems([MASTER], [], record.baseline, record.newest_node),
             *health.control_plane_problems([], {}, record.baseline),
-            *(each for debt in debts for each in health.workload_problems(debt, [], None, 0)),
+            *(each for owed in record.displaced for each in health.workload_problems(owed, [], None, 0)),
         ]
         assert all(isinstance(each, str) for each in [*problems, *record.groups, *record.work.values()])
 

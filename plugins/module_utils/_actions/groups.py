@@ -86,7 +86,7 @@ def undo_group(cluster: Cluster, request: UndoGroup) -> GroupReply:
         notes += chosen.notes
         for node in chosen.spares:
             cluster.nodes.edit(node, partial(cluster.nodes.in_phase, phase=Phase.SPARE))
-            if errors := terminate_spares(cluster, TerminateSpares(chosen.spares, {}), is_gated=False).errors:
+            if errors := terminate_spares(cluster, TerminateSpares(name, chosen.spares, {}), is_gated=False).errors:
                 raise NoderollError(errors[node])
             notes.append(f"Group {name} no longer needs {node}: terminated.")
         cluster.provider.cancel_unfilled(name)

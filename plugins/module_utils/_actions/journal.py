@@ -35,7 +35,8 @@ class Journal:
 
     def note_change(self, before: Node, after: Node, why: str = "") -> None:
         """`why` is stored in the cluster, so it holds nothing that came from a user's tasks or command."""
-        earlier, mark = mark_of(before), mark_of(after)
+        earlier = mark_of(before)
+        mark = mark_of(after)
         is_taken_over = earlier and mark and earlier.run != mark.run and mark.phase in IN_FLIGHT
         if phase_of(before) is not phase_of(after) or is_taken_over:
             outcome = f"Its outcome is {mark.outcome}. " if mark and mark.outcome else ""

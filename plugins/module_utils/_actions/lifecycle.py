@@ -30,11 +30,15 @@ from .._model.syntax import format_timestamp
 from .._model.tenure import LockLost, Tenure
 from .._plan.roster import reason_to_pass_over
 from .cluster import Cluster
-from .lock import RENEWALS_A_LEASE
+from .lock import HANDOVER_SECONDS, RENEWALS_A_LEASE
 
 
 def acquire_lock(cluster: Cluster, request: AcquireLock) -> Tenure | None:
-    return cluster.lock.acquire(request.holder, cluster.settings.lock_duration, request.replacing)
+    rival = cluster.lock.acquire(request.holder, cluster.settings.lock_duration, request.replacing)
+    if not rival and request.replacing and cluster.settings.take_over:
+        cluster.progress.status = "Waiting for the last writes of the run that had the lock"
+        time.sleep(HANDOVER_SECONDS)
+    return rival
 
 
 def keep_lock(cluster: Cluster, request: KeepLock) -> None:

@@ -16,7 +16,8 @@ from .._model.tenure import Holder, Home, LockLost, Tenure
 
 _HOLDER = "noderoll/holder"
 _CLOCK_SECONDS = 2  # A lease lasts that much longer, for the two readings of the server's clock.
-_FRESH_SECONDS = 1
+_FRESH_SECONDS = 1  # For that long after a look at the Lease, a run writes without another.
+HANDOVER_SECONDS = 2 * _FRESH_SECONDS  # By then, a run whose lock was taken has noticed.
 RENEWALS_A_LEASE = 4
 
 

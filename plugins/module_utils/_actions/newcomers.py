@@ -26,7 +26,8 @@ from .wait import note_departure
 
 _TICK_SECONDS = 0.25
 # The cloud has no watch, and limits its requests. The longer the wait, the less often it is asked.
-_SHORTEST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.25, 10
+_SHORTEST_POLL_SECONDS = 0.25
+_LONGEST_POLL_SECONDS = 10
 
 
 def await_new_nodes(cluster: Cluster, request: AwaitNewNodes) -> GroupReply:

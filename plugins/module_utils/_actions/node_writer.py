@@ -78,7 +78,8 @@ class NodeWriter:
         return self._labelled(marks.unmarked(node), outcome)
 
     def _before_move(self, node: Node, changed: Node) -> None:
-        source, target = marks.phase_of(node), marks.phase_of(changed)
+        source = marks.phase_of(node)
+        target = marks.phase_of(changed)
         if target and not may_move(source, target):
             now = source.value if source else "in service"
             raise NoderollError(f"Node {node.name} is {now}, and so cannot become {target.value}. Run the roll again.")
@@ -87,7 +88,8 @@ class NodeWriter:
             self.records.add(left_cordoned=[node.name])
 
     def _labelled(self, node: Node, outcome: str) -> Node:
-        success, failure = self.settings.success_label, self.settings.fail_label
+        success = self.settings.success_label
+        failure = self.settings.fail_label
         if outcome == Outcome.SUCCESS:
             return marks.relabelled(node, {failure.key: None, success.key: success.value})
         if outcome in (Outcome.FAIL_RETURN, Outcome.FAIL_HOLD):

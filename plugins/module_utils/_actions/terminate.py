@@ -41,7 +41,7 @@ def terminate_nodes(cluster: Cluster, request: TerminateNodes) -> Report:
 def terminate_spares(cluster: Cluster, request: TerminateSpares, is_gated: bool = True) -> Report:
     cluster.progress.status = f"Giving back {listing(request.provider_ids)}"
     let_connections_close(cluster, request.provider_ids)
-    termination = _Termination(cluster, peers_ahead(request.ahead, will_return=False), is_gated)
+    termination = _Termination(cluster, [request.group], peers_ahead(request.ahead, will_return=False), is_gated)
     termination.end(request.provider_ids, Phase.SPARE)
     return termination.report
 
@@ -57,16 +57,19 @@ def finish_retiring(cluster: Cluster, request: FinishRetiring) -> Report:
 
 
 class _Termination:
-    def __init__(self, cluster: Cluster, peers: Peers = NO_PEERS, is_gated: bool = True) -> None:
+    def __init__(
+        self, cluster: Cluster, groups: Sequence[str] = (), peers: Peers = NO_PEERS, is_gated: bool = True
+    ) -> None:
         self.report = Report()
         self._cluster = cluster
+        self._groups = groups
         self._peers = peers
         self._is_gated = is_gated
 
     @cached_property
     def living(self) -> dict[str, str]:
         """The group of each machine. With the wrong account this fails, where a search would find them all gone."""
-        names = self._cluster.records.require().groups
+        names = self._groups or self._cluster.records.require().groups
         return {each.id: name for name in names for each in self._cluster.provider.read(name).machines}
 
     def end(self, provider_ids: Mapping[str, str], phase: Phase) -> None:

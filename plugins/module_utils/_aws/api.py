@@ -9,13 +9,16 @@ from .._model.groups import NoSuchGroup
 from .client import Client, Json
 from .objects import AutoScalingGroup, Launch, Sizes
 
-_MOST_IDS, _MOST_TAGS, _MOST_ACTIVITIES = 50, 25, 100
+_MOST_IDS = 50
+_MOST_TAGS = 25
+_MOST_ACTIVITIES = 100
 _ENDED_REFRESHES = ("Successful", "Failed", "Cancelled", "RollbackSuccessful", "RollbackFailed")
 
 
 def groups_of(client: Client, instance_ids: Sequence[str]) -> dict[str, str]:
     """Of those instances that are in one."""
-    action, operation = "find the groups of instances", "autoscaling:DescribeAutoScalingInstances"
+    action = "find the groups of instances"
+    operation = "autoscaling:DescribeAutoScalingInstances"
     return {
         each["InstanceId"]: each["AutoScalingGroupName"]
         for ids in _chunks(instance_ids, _MOST_IDS)
@@ -25,11 +28,13 @@ def groups_of(client: Client, instance_ids: Sequence[str]) -> dict[str, str]:
 
 class GroupApi:
     def __init__(self, client: Client, name: str) -> None:
-        self._client, self._name = client, name
+        self._client = client
+        self._name = name
         self._versions: dict[tuple[str, str], int] = {}
 
     def read(self, finds_outdated: bool) -> AutoScalingGroup:
-        action, operation = f"read group {self._name}", "autoscaling:DescribeAutoScalingGroups"
+        action = f"read group {self._name}"
+        operation = "autoscaling:DescribeAutoScalingGroups"
         for item in self._client.items(action, operation, "AutoScalingGroups", AutoScalingGroupNames=[self._name]):
             return AutoScalingGroup.from_api(item, self._resolve if finds_outdated else lambda _template: "")
         raise NoSuchGroup(f"This AWS account has no Auto Scaling group {self._name!r} in {self._client.region}.")

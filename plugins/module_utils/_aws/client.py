@@ -22,7 +22,8 @@ _PASSING_CODES = {
     *("Throttling", "ThrottlingException", "RequestLimitExceeded"),
     *("ScalingActivityInProgress", "ResourceContention", "ResourceInUse"),
 }
-_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.2, 5
+_FIRST_PAUSE_SECONDS = 0.2
+_LONGEST_PAUSE_SECONDS = 5
 _SIGNED_TOKEN = re.compile(r"(x-amz-security-token:\s*)\S+", re.IGNORECASE)
 _TIMEOUTS = {"connect_timeout": 10, "read_timeout": 30}
 
@@ -101,7 +102,8 @@ class Client(Connected):
             self.is_known_good = True
             code, words = (error.response["Error"].get(key, "") for key in ("Code", "Message"))
             may_pass = code in _PASSING_CODES or error.response["ResponseMetadata"]["HTTPStatusCode"] >= 500
-            way_out = f" Allow {operation} in IAM." * code.startswith(("AccessDenied", "UnauthorizedOperation"))
+            is_denied = code.startswith(("AccessDenied", "UnauthorizedOperation"))
+            way_out = f" Allow {operation} in IAM." if is_denied else ""
             raise AwsError(f"Cannot {action}: {one_line(words)} ({code}).{way_out}", may_pass) from None
         except (exceptions.BotoCoreError, parsers.ResponseParserError) as error:
             is_network = isinstance(error, (exceptions.ConnectionError, exceptions.HTTPClientError))
@@ -132,7 +134,8 @@ class Client(Connected):
 
     def _service(self, name: str) -> Any:
         if name not in self._services:
-            options, region = self._options, self.region
+            options = self._options
+            region = self.region
             from botocore.config import Config
             from botocore.exceptions import BotoCoreError, ClientError
 

@@ -121,6 +121,7 @@ class Launch:
 
     @classmethod
     def from_api(cls, item: Json) -> Launch:
-        status, words = item["StatusCode"], item.get("StatusMessage") or item["Description"]
+        status = item["StatusCode"]
+        words = item.get("StatusMessage") or item["Description"]
         is_over = status in ("Successful", "Failed", "Cancelled")
         return cls(item["ActivityId"], item["Description"], is_over, words * (is_over and status != "Successful"))

@@ -7,7 +7,8 @@ from .._model.groups import Terms
 from .objects import AutoScalingGroup
 from .state import STATE_TAG, State, member_tags, owner_tag
 
-REBALANCE, LAUNCH = "AZRebalance", "Launch"
+REBALANCE = "AZRebalance"
+LAUNCH = "Launch"
 HEALTH = ("HealthCheck", "ReplaceUnhealthy")
 _NEEDED = (LAUNCH, "Terminate", "AddToLoadBalancer")
 _MANAGED_TAG = "eks:nodegroup-name"

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from .._model.stored import dump_stored, load_stored
 from .objects import AutoScalingGroup, Sizes
 
-STATE_TAG, _MEMBERS_TAG = "noderoll/surge", "noderoll/original-"
+STATE_TAG = "noderoll/surge"
+_MEMBERS_TAG = "noderoll/original-"
 _IDS_IN_A_TAG = 12  # A value holds 256 characters.
 _SHAPE = {
     **dict.fromkeys(("original", "ours", "next"), (int, int, int)),
@@ -53,7 +54,8 @@ def read_state(group: AutoScalingGroup) -> State | None:
     stored = load_stored(group.tags[STATE_TAG], _SHAPE, where, way_out)
     original, ours, after = (Sizes(*stored[name]) for name in ("original", "ours", "next"))
     kept = _sizes_to_keep(original, ours, after, group.sizes)
-    suspended, edited = tuple(stored["suspended"]), stored["edited"] or kept != original
+    suspended = tuple(stored["suspended"])
+    edited = stored["edited"] or kept != original
     return State(kept, group.sizes, group.sizes, suspended, stored["skew"], stored["owner"], edited)
 
 

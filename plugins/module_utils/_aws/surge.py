@@ -23,14 +23,17 @@ _MOST_FAILED_LAUNCHES = 3  # AWS may try another zone or instance type after the
 class Surge:
     def __init__(self, client: Client, name: str, terms: Terms) -> None:
         self.terms = terms
-        self._client, self._name, self._api = client, name, GroupApi(client, name)
+        self._client = client
+        self._name = name
+        self._api = GroupApi(client, name)
         self._earlier_launches: set[str] | None = None
         self.look()
 
     def look(self) -> None:
         self.group = self._api.read(finds_outdated=self.terms.resizes)
         stored = read_state(self.group)
-        self.is_open, self.state = bool(stored), stored or State.beginning(self.group, self.terms.owner)
+        self.is_open = bool(stored)
+        self.state = stored or State.beginning(self.group, self.terms.owner)
 
     @property
     def extras(self) -> int:
@@ -43,7 +46,9 @@ class Surge:
 
     @property
     def processes_to_suspend(self) -> set[str]:
-        wanted = {*[rules.REBALANCE] * self.terms.resizes, *(rules.HEALTH if self.terms.protects else ())}
+        wanted = set(rules.HEALTH if self.terms.protects else ())
+        if self.terms.resizes:
+            wanted.add(rules.REBALANCE)
         return wanted - self.group.suspended
 
     def refusal(self) -> str:
@@ -55,7 +60,8 @@ class Surge:
 
     def sizes_for(self, size: int) -> Sizes:
         """A MinSize that high keeps scaling policies and the cluster autoscaler from undoing the surge."""
-        now, most = self.group.sizes, self.state.original.max
+        now = self.group.sizes
+        most = self.state.original.max
         if size <= now.desired:
             return now
         if size > most and not self.terms.exceeds_max_size:
@@ -130,14 +136,17 @@ class Surge:
             return []
         self.cancel_unfilled()
         self.require_no_extras()
-        now, original = self.group.sizes, self.state.original
+        now = self.group.sizes
+        original = self.state.original
         if (now.min, now.max) != (original.min, original.max):
             self._resize(original._replace(desired=max(now.desired, original.min)))
         state = self.state
         self._api.resume(set(state.suspended) & self.group.suspended - set(keeping))
         self._api.untag([STATE_TAG, *member_keys(self.group)])  # In that order, so that no state lacks its lists.
         self.wait(lambda: not self.is_open, "our tags to go")
-        return [f"Someone else resized group {self._name} meanwhile, so it is left at {state.original}."] * state.edited
+        if state.edited:
+            return [f"Someone else resized group {self._name} meanwhile, so it is left at {state.original}."]
+        return []
 
     def launch_failure(self) -> str:
         """AWS accepts any size, and tells of a launch that failed only in the group's activities."""
@@ -167,7 +176,8 @@ class Surge:
         self._client.progress.status = ""
 
     def _comes_true(self, condition: Callable[[], bool], seconds: float) -> bool:
-        until, waits = time.monotonic() + seconds, pauses()
+        until = time.monotonic() + seconds
+        waits = pauses()
         while not condition() and time.monotonic() < until:
             time.sleep(next(waits))
             self.look()

@@ -32,7 +32,9 @@ def change_group(params: Params, context: Context[Client]) -> Result:
 def _change(params: Params, context: Context[Client]) -> Result:
     terms = Terms(exceeds_max_size=params["exceed_max_size"], allows_managed=params["allow_managed_groups"])
     surge = Surge(context.client, params["name"], terms)
-    before, originals, warnings = surge.group, original_instances(surge.group), list[str]()
+    before = surge.group
+    originals = original_instances(surge.group)
+    warnings = list[str]()
     original = surge.state.original
     if params["state"] == "present":
         after = _present(surge, params, context)
@@ -40,7 +42,8 @@ def _change(params: Params, context: Context[Client]) -> Result:
         after = _retired(surge, params, context)
     else:
         after = _absent(surge, params, context, warnings)
-    old, new = _portray(before), _portray(after)
+    old = _portray(before)
+    new = _portray(after)
     return {
         "changed": context.client.has_written or (context.check_mode and old != new),
         "diff": {"before": old, "after": new},
@@ -82,7 +85,8 @@ def _present(surge: Surge, params: Params, context: Context[Client]) -> AutoScal
 
 
 def _retired(surge: Surge, params: Params, context: Context[Client]) -> AutoScalingGroup:
-    ids, group = list(dict.fromkeys(params["instance_ids"])), surge.group
+    ids = list(dict.fromkeys(params["instance_ids"]))
+    group = surge.group
     homes = groups_of(context.client, ids)
     if foreign := [f"{each} is in group {home}" for each, home in homes.items() if home != group.name]:
         raise InputError(f"instance_ids: {listing(foreign)}, not in {group.name}. Nothing was terminated.")
@@ -102,7 +106,8 @@ def _retired(surge: Surge, params: Params, context: Context[Client]) -> AutoScal
 
 
 def _absent(surge: Surge, params: Params, context: Context[Client], warnings: list[str]) -> AutoScalingGroup:
-    group, state = surge.group, surge.state
+    group = surge.group
+    state = surge.state
     surge.require_no_extras()
     if (hazards := rules.hazards(group, state)) and not params["force"]:
         raise NoderollError(

@@ -22,7 +22,9 @@ _RETURN_SECONDS = 5
 
 class Assessor:
     def __init__(self, view: View, ledger: Ledger, options: DrainOptions) -> None:
-        self._view, self._ledger, self._options = view, ledger, options
+        self._view = view
+        self._ledger = ledger
+        self._options = options
         self._stranded_since: dict[str, float] = {}
         self._emptied_at: dict[str, float] = {}
 

@@ -35,7 +35,8 @@ def needs_family(pod: Pod, budgets: Sequence[Budget], options: DrainOptions) -> 
 def care_for(
     pod: Pod, snapshot: Snapshot, options: DrainOptions, leaving: Set[str], stranded_for: float, now: float
 ) -> Care:
-    family, budgets = snapshot.family_of(pod), snapshot.budgets_of(pod)
+    family = snapshot.family_of(pod)
+    budgets = snapshot.budgets_of(pod)
     if not family or not needs_family(pod, budgets, options):
         return Care()
     others = [each for each in family.pods if each.uid != pod.uid and not each.finished]

@@ -49,7 +49,10 @@ class Drain:
     ) -> None:
         self._deadline = Deadline(options.timeout)
         self.outcome = Outcome({name: NodeOutcome() for name in names}, options.timeout)
-        self._client, self._progress, self._options, self._peers = client, progress, options, peers
+        self._client = client
+        self._progress = progress
+        self._options = options
+        self._peers = peers
         self._inbox = Inbox()
         with client.within(self._deadline):
             self._view = View(client, self._inbox, names, options, peers)
@@ -111,7 +114,8 @@ class Drain:
 
     def predict(self) -> None:
         """Play the evictions against the budgets as they stand. The server's dry runs would not add up."""
-        snapshot, now = self._view.snapshot(self._active), time.time()
+        snapshot = self._view.snapshot(self._active)
+        now = time.time()
         while True:
             remaining = [pod for pod in snapshot.pods if pod.uid not in self._ledger.evicted]
             _snapshot, step = self._assessor.assess_pods(replace(snapshot, pods=remaining), explain=True, now=now)
@@ -138,7 +142,8 @@ class Drain:
                 self.outcome.deadlocked = stuck
                 return
             if evicted != len(self._ledger.evicted):
-                evicted, moved_at = len(self._ledger.evicted), time.monotonic()
+                evicted = len(self._ledger.evicted)
+                moved_at = time.monotonic()
             self._progress.status = progress_line(self.outcome.total(self._active).blockers, evicted)
             # A watch misses nothing by starting late, and its handshake would hold up the first evictions.
             if not self._ledger.is_awaiting_replies or looked_at > started_at + _TICK_SECONDS:

@@ -19,7 +19,10 @@ _THREADS = 8
 
 class Evictor:
     def __init__(self, client: Client, inbox: Inbox, ledger: Ledger, options: DrainOptions) -> None:
-        self._client, self._inbox, self._ledger, self._options = client, inbox, ledger, options
+        self._client = client
+        self._inbox = inbox
+        self._ledger = ledger
+        self._options = options
         self._pool = ThreadPoolExecutor(_THREADS)
         self._sent: dict[Future[Reply], Pod] = {}
 

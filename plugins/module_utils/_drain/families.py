@@ -14,7 +14,8 @@ from .._model.objects import Budget, Json, Lineage, Owner, Pod, Workload
 from .._model.selectors import union
 from .snapshot import Family
 
-_PAGE_SIZE, _MOST_PAGES_IN_ONE = 100, 5
+_PAGE_SIZE = 100
+_MOST_PAGES_IN_ONE = 5
 _MOST_IN_A_LIST = 60  # Their labels must fit in a URL.
 # A change of a workload's replica count need not touch any pod, so no watch would tell of it.
 _LIFETIME_SECONDS = 30
@@ -24,7 +25,9 @@ class Families:
     """One watch for each namespace tells when an answer is out of date."""
 
     def __init__(self, client: Client, inbox: Inbox, draining: Collection[str]) -> None:
-        self._client, self._inbox, self._draining = client, inbox, draining
+        self._client = client
+        self._inbox = inbox
+        self._draining = draining
         self._known: dict[str, tuple[float, Family | None]] = {}
         self._versions: dict[str, str] = {}
         self._watches: dict[str, Watch] = {}
@@ -45,7 +48,8 @@ class Families:
 
     def follow(self) -> None:
         for namespace in self._versions.keys() - self._watches.keys():
-            ref, lost = PODS.where(namespace), functools.partial(self._on_lost, namespace)
+            ref = PODS.where(namespace)
+            lost = functools.partial(self._on_lost, namespace)
             self._watches[namespace] = Watch(
                 self._client, self._inbox, ref, self._versions[namespace], self._on_pod, lost
             )
@@ -54,7 +58,8 @@ class Families:
         self._known.clear()
 
     def _on_pod(self, item: Json, _deleted: bool) -> None:
-        namespace, labels = item["metadata"]["namespace"], item["metadata"].get("labels", {})
+        namespace = item["metadata"]["namespace"]
+        labels = item["metadata"].get("labels", {})
         for key, (_expires, family) in list(self._known.items()):
             if family and family.workload.namespace == namespace and family.workload.selector.matches(labels):
                 del self._known[key]
@@ -65,7 +70,8 @@ class Families:
 
     def _read_members(self, group: Mapping[Owner, Workload]) -> dict[Owner, list[Pod]]:
         members: dict[Owner, list[Pod]] = {controller: [] for controller in group}
-        unanswered, namespace = dict(group), next(iter(group.values())).namespace
+        unanswered = dict(group)
+        namespace = next(iter(group.values())).namespace
         ref = PODS.where(namespace, str(union([workload.selector for workload in group.values()])))
         for items, version in self._client.pages(ref, _PAGE_SIZE * min(len(group), _MOST_PAGES_IN_ONE)):
             self._versions.setdefault(namespace, version)

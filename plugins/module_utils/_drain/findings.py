@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from .._errors import counted, listing
@@ -31,12 +31,6 @@ class Finding:
     @classmethod
     def on(cls, pod: Pod, reason: str, message: str, **details: Any) -> Finding:
         return cls(pod.node, pod.full_name, reason, message, **details)
-
-    @classmethod
-    def from_json(cls, fields: Mapping[str, Any]) -> Finding:
-        """For reporting. Its budgets lose their selectors."""
-        budgets = tuple(replace(Budget(**budget), selector=None) for budget in fields["budgets"])
-        return cls(**{**fields, "budgets": budgets})
 
     @property
     def advice(self) -> str:

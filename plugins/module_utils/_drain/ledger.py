@@ -12,7 +12,8 @@ from .replies import Kind, Reply
 
 # A change of the budget is what brings a retry. This one is for operators that act on each attempt.
 _BUDGET_RETRY_SECONDS = 15
-_FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 0.5, 10
+_FIRST_RETRY_SECONDS = 0.5
+_LONGEST_RETRY_SECONDS = 10
 # Evictions under one budget go in turn, or they would conflict in the server. A slow one loses its turn.
 _TURN_SECONDS = 1
 _RETURNS_ALLOWED = 3
@@ -42,12 +43,14 @@ class Ledger:
     def record_sent(self, pod: Pod, budgets: Sequence[Budget], now: float) -> None:
         attempt = Attempt(pod, tuple(budgets), now)
         if earlier := self.attempts.get(pod.uid):
-            attempt.tries, attempt.reply = earlier.tries + 1, earlier.reply
+            attempt.tries = earlier.tries + 1
+            attempt.reply = earlier.reply
         self.attempts[pod.uid] = attempt
 
     def record_reply(self, pod: Pod, reply: Reply, now: float) -> None:
         attempt = self.attempts[pod.uid]
-        attempt.in_flight, attempt.reply = False, reply
+        attempt.in_flight = False
+        attempt.reply = reply
         if reply.kind is Kind.ACCEPTED:
             self.evicted[pod.uid] = pod
             self._spent.update(budget for budget in attempt.budgets if needs_room(pod, budget))

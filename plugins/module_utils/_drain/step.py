@@ -56,10 +56,15 @@ class _Planner:
         self, snapshot: Snapshot, options: DrainOptions, ledger: Ledger, stranded_since: Mapping[str, float], now: float
     ) -> None:
         self.step = Step()
-        self._snapshot, self._options, self._ledger, self._now = snapshot, options, ledger, now
+        self._snapshot = snapshot
+        self._options = options
+        self._ledger = ledger
+        self._now = now
         self._stranded_since = stranded_since
         kin = (pod for family in snapshot.families.values() for pod in family.pods)
         self._leaving = ledger.leaving() | {pod.uid for pod in kin if pod.node in snapshot.ahead}
+        # These go at once, though a family that was read later may show them Ready.
+        self._leaving |= {pod.uid for pod in snapshot.pods if not pod.serving}
         self._busy_budgets = ledger.busy_budgets(now)
 
     def plan_node(self, node: Node, pods: list[Pod]) -> None:
@@ -120,7 +125,8 @@ class _Planner:
             self._busy_budgets |= names
 
     def _refusal(self, pod: Pod) -> Finding:
-        reply, covering = self._ledger.last_reply(pod), self._snapshot.budgets_of(pod)
+        reply = self._ledger.last_reply(pod)
+        covering = self._snapshot.budgets_of(pod)
         if not reply:
             return Finding.on(pod, "due", "is next to be evicted")
         if reply.kind in (Kind.BUDGET, Kind.OVERLAP) and covering:

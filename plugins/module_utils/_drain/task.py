@@ -94,7 +94,8 @@ def _result(outcome: Outcome, switched: Sequence[str], cordon: bool, message: st
         before: Json = {"unschedulable": not cordon} if name in switched else {}
         after: Json = {"unschedulable": cordon} if name in switched else {}
         if node.evicted:
-            before["pods"], after["pods"] = sorted(each.pod for each in node.evicted), []
+            before["pods"] = sorted(each.pod for each in node.evicted)
+            after["pods"] = []
         if before:
             diff.append({"before_header": name, "after_header": name, "before": before, "after": after})
     return {

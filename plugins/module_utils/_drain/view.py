@@ -21,7 +21,9 @@ _EXPLANATION_SECONDS = 10
 
 class View:
     def __init__(self, client: Client, inbox: Inbox, names: Sequence[str], options: DrainOptions, peers: Peers) -> None:
-        self._client, self._names, self._peers = client, frozenset(names), peers
+        self._client = client
+        self._names = frozenset(names)
+        self._peers = peers
         ahead = peers.ahead if options.keep_one else ()
         self._ahead = set(mirror_by_name(client, inbox, NODES, ahead, Node.from_api).values())
         self._own = NodesAndPods(client, inbox, names)

@@ -18,7 +18,8 @@ Json = dict[str, Any]
 _PAGE_SIZE = 500
 _UNGUARDED = (LEASES.plural, EVENTS.plural)  # One is how the guard works, and the other changes nothing.
 _FEWEST_EDIT_TRIES = 5
-_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.1, 2
+_FIRST_PAUSE_SECONDS = 0.1
+_LONGEST_PAUSE_SECONDS = 2
 # The server ends each watch before the read would time out, so a silent connection shows as an error.
 _WATCH_SECONDS = READ_SECONDS - 5
 

@@ -54,8 +54,11 @@ class Watch:
         on_change: Callable[[Json, bool], None],
         on_lost: Callable[[], None],
     ) -> None:
-        self._client, self._inbox, self._ref = client, inbox, ref
-        self._on_change, self._on_lost = on_change, on_lost
+        self._client = client
+        self._inbox = inbox
+        self._ref = ref
+        self._on_change = on_change
+        self._on_lost = on_lost
         self._cancelled = False
         threading.Thread(target=self._listen, args=(version,), daemon=True).start()
 
@@ -107,7 +110,10 @@ class Mirror(Generic[T]):
     """The objects of a collection. `parse` may return None to leave one out."""
 
     def __init__(self, client: Client, inbox: Inbox, ref: Ref, parse: Callable[[Json], T | None]) -> None:
-        self._client, self._inbox, self._ref, self._parse = client, inbox, ref, parse
+        self._client = client
+        self._inbox = inbox
+        self._ref = ref
+        self._parse = parse
         self._objects: dict[str, T] = {}
         self.on_change: Callable[[T | None], object] = lambda _parsed: None  # It hears None of one that has gone.
         self._version = ""
@@ -145,7 +151,9 @@ class Poll(Generic[T]):
     """As a Mirror, for a kind that cannot be watched. Its objects may have no UID, and its lists no version."""
 
     def __init__(self, client: Client, ref: Ref, parse: Callable[[Json], T]) -> None:
-        self._client, self._ref, self._parse = client, ref, parse
+        self._client = client
+        self._ref = ref
+        self._parse = parse
         self._refresh()
 
     def __iter__(self) -> Iterator[T]:

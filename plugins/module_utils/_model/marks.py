@@ -5,6 +5,7 @@ Each move is one patch, so a kill at any moment leaves a Node whose annotation t
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -92,11 +93,14 @@ def has_a_later_cordon(node: Node) -> bool:
 
 
 def _read(node: Node) -> Json:
-    if MARK not in node.annotations:
-        return {}
-    where = f"The annotation {MARK} on node {node.name}"
-    way_out = f"Remove it, and uncordon the node if it is fit to serve: kubectl annotate node {node.name} {MARK}-"
-    return load_stored(node.annotations[MARK], _SHAPE, where, way_out)
+    return _load(node.name, node.annotations[MARK]) if MARK in node.annotations else {}
+
+
+@functools.lru_cache(maxsize=8192)
+def _load(name: str, text: str) -> Json:
+    where = f"The annotation {MARK} on node {name}"
+    way_out = f"Remove it, and uncordon the node if it is fit to serve: kubectl annotate node {name} {MARK}-"
+    return load_stored(text, _SHAPE, where, way_out)
 
 
 def unmarked(node: Node) -> Node:
@@ -145,7 +149,8 @@ def relabelled(node: Node, labels: Mapping[str, str | None]) -> Node:
 def patch_between(before: Node, after: Node) -> Json:
     patch: Json = {"metadata": {}, "spec": {}}
     for section in SHIELDS:
-        old, new = getattr(before, section), getattr(after, section)
+        old = getattr(before, section)
+        new = getattr(after, section)
         if changes := {key: new.get(key) for key in {*old, *new} if old.get(key) != new.get(key)}:
             patch["metadata"][section] = changes
     if before.cordoned != after.cordoned:

@@ -100,7 +100,9 @@ class Node:
 
     @classmethod
     def from_api(cls, item: Json) -> Node:
-        metadata, spec, status = item["metadata"], item.get("spec", {}), item.get("status", {})
+        metadata = item["metadata"]
+        spec = item.get("spec", {})
+        status = item.get("status", {})
         return cls(
             name=metadata["name"],
             version=metadata["resourceVersion"],
@@ -177,8 +179,11 @@ class Pod:
 
     @classmethod
     def from_api(cls, item: Json) -> Pod:
-        metadata, spec, status = item["metadata"], item["spec"], item.get("status", {})
-        volumes, ready = spec.get("volumes", ()), _condition(status, "Ready")
+        metadata = item["metadata"]
+        spec = item["spec"]
+        status = item.get("status", {})
+        volumes = spec.get("volumes", ())
+        ready = _condition(status, "Ready")
         nominated = status.get("nominatedNodeName")  # The scheduler is making room for it.
         return cls(
             name=metadata["name"],
@@ -222,7 +227,8 @@ class Pod:
     @property
     def lineage(self) -> Lineage | None:
         """A Deployment is told from its ReplicaSet's name, which costs no request but misses one that it adopted."""
-        owner, suffix = self.controller, f"-{self.labels.get(TEMPLATE_HASH_LABEL)}"
+        owner = self.controller
+        suffix = f"-{self.labels.get(TEMPLATE_HASH_LABEL)}"
         if owner and owner.kind == "ReplicaSet" and owner.name.endswith(suffix):
             return Lineage(owner.api_version, "Deployment", self.namespace, owner.name.removesuffix(suffix))
         return self.parent
@@ -308,7 +314,9 @@ class Budget:
 
     @classmethod
     def from_api(cls, item: Json) -> Budget:
-        metadata, spec, status = item["metadata"], item.get("spec", {}), item.get("status", {})
+        metadata = item["metadata"]
+        spec = item.get("spec", {})
+        status = item.get("status", {})
         return cls(
             name=metadata["name"],
             namespace=metadata["namespace"],
@@ -352,7 +360,8 @@ class Workload:
 
     @classmethod
     def from_api(cls, item: Json) -> Workload:
-        metadata, spec = item["metadata"], item["spec"]
+        metadata = item["metadata"]
+        spec = item["spec"]
         strategy = spec.get("strategy", {})
         no_surge = "maxSurge 0" if strategy.get("rollingUpdate", {}).get("maxSurge") in (0, "0%") else ""
         selector = {"matchLabels": spec["selector"]} if item["kind"] == "ReplicationController" else spec["selector"]
@@ -397,5 +406,6 @@ class Attachment:
 
     @classmethod
     def from_api(cls, item: Json) -> Attachment:
-        spec, error = item["spec"], item.get("status", {}).get("detachError", {}).get("message", "")
+        spec = item["spec"]
+        error = item.get("status", {}).get("detachError", {}).get("message", "")
         return cls(item["metadata"]["name"], spec["nodeName"], spec["source"].get("persistentVolumeName", ""), error)

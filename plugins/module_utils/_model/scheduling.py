@@ -104,7 +104,8 @@ class Needs:
 
     @classmethod
     def from_api(cls, item: Json) -> Needs:
-        spec, namespace = item["spec"], item["metadata"]["namespace"]
+        spec = item["spec"]
+        namespace = item["metadata"]["namespace"]
         affinity = spec.get("affinity", {})
         choices = (
             [NodeChoice((Selector.from_api({"matchLabels": spec["nodeSelector"]}),))] if "nodeSelector" in spec else []
@@ -206,7 +207,8 @@ class Volume:
     @classmethod
     def from_api(cls, item: Json) -> Volume:
         spec = item["spec"]
-        claim, required = spec.get("claimRef", {}), spec.get("nodeAffinity", {}).get("required")
+        claim = spec.get("claimRef", {})
+        required = spec.get("nodeAffinity", {}).get("required")
         choice = NodeChoice.from_api(required) if required else None
         keys = (each.key for term in (choice.terms if choice else ()) for each in term.requirements)
         # CSI drivers of local disks have keys of their own, such as topology.topolvm.io/node.

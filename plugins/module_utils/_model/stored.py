@@ -43,8 +43,9 @@ def load_stored(
         raise NoderollError(f"{where} cannot be read. {way_out}")
     if value["format"] > FORMAT:
         raise NoderollError(f"{where} has format {value['format']}, from a newer noderoll. Upgrade this one.")
+    written_in = value["format"]
     for number, migrate in sorted((migrations or {}).items()):
-        if number >= value["format"]:
+        if number >= written_in:
             value = migrate(value)
     value = {**value, **_with_known_keys(value, shape)}
     for key in shape:

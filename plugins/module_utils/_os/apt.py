@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from .system import SCRATCH, HostError, Update, booted_at, failure, read, run
 
-_CONFIG, _PINS = SCRATCH / "apt.conf", SCRATCH / "preferences"
+_CONFIG = SCRATCH / "apt.conf"
+_PINS = SCRATCH / "preferences"
 _UPGRADE = ("apt-get", "upgrade", "--with-new-pkgs", "--yes")  # As the apt module's `safe`, which removes nothing.
 _ABOVE_ANY_OTHER_PIN = 10000
 
@@ -30,7 +31,8 @@ class Apt:
     )
 
     def __init__(self, only_security: bool, exclude: "list[str]") -> None:
-        self._only_security, self._exclude = only_security, exclude
+        self._only_security = only_security
+        self._exclude = exclude
         self.environment = {"APT_CONFIG": str(_CONFIG)}
 
     def refresh(self) -> None:

@@ -18,7 +18,7 @@ class Dnf:
     )
 
     def __init__(self, only_security: bool, exclude: "list[str]") -> None:
-        self._kind = ["--security"] * only_security
+        self._kind = ["--security"] if only_security else []
         self._upgrade = ["dnf", "upgrade", "--nobest", *self._kind, *(f"--exclude={pattern}" for pattern in exclude)]
         self.environment: dict[str, str] = {}
 

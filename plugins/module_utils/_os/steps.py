@@ -9,7 +9,8 @@ from .apt import Apt
 from .dnf import Dnf
 from .system import BOOT_ID, SCRATCH, HostError, Update, find_manager, read, require_unlocked
 
-_DOWNLOADED, _INSTALLED = SCRATCH / "downloaded", SCRATCH / "installed.json"
+_DOWNLOADED = SCRATCH / "downloaded"
+_INSTALLED = SCRATCH / "installed.json"
 _FRESH_SECONDS = 3600
 
 
@@ -37,7 +38,8 @@ def _survey(step: str, manager: "Apt | Dnf") -> "dict[str, Any]":
     # A node that is out installs what it downloaded, whatever has become of the mirror since.
     if step != "begin" or not _DOWNLOADED.exists() or time.time() - _DOWNLOADED.stat().st_mtime > _FRESH_SECONDS:
         manager.refresh()
-    installed, is_interrupted = manager.installed(), manager.is_interrupted()
+    installed = manager.installed()
+    is_interrupted = manager.is_interrupted()
     pending, offered = manager.survey(installed)
     if step == "download" and pending and not is_interrupted:
         manager.download()

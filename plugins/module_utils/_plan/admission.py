@@ -45,12 +45,15 @@ def admit(
     """`cluster` may be empty while there is no cap, no held node and no candidate of the control plane."""
     out = [node.name for node in candidates if is_out(node)]  # To work on these takes out nothing more.
     fresh = [node for node in candidates if not is_out(node)]
-    obstacle, may_clear = "", False
+    obstacle = ""
+    may_clear = False
 
     def keep(nodes: Sequence[Node], why: str, passes: bool) -> None:
         nonlocal fresh, obstacle, may_clear
         if len(nodes) < len(fresh):
-            fresh, obstacle, may_clear = list(nodes), why, passes
+            fresh = list(nodes)
+            obstacle = why
+            may_clear = passes
 
     room = max(0, limits.batch - len({*limits.in_flight, *limits.left_cordoned, *out}))
     keep(fresh[:room], _describe_full_batch(limits), False)
@@ -58,8 +61,10 @@ def admit(
     # A cordon does not take a node out of etcd's quorum, so one that is out but Ready must wait like any other.
     voters = {node.name for node in candidates if node.is_control_plane and (node.ready or node in fresh)}
     if voters and (problems := _missing_peers(voters, cluster, baseline, settings)):
-        out, fresh = [name for name in out if name not in voters], [node for node in fresh if node.name not in voters]
-        obstacle, may_clear = f"No other may go while {listing(problems)}.", True
+        out = [name for name in out if name not in voters]
+        fresh = [node for node in fresh if node.name not in voters]
+        obstacle = f"No other may go while {listing(problems)}."
+        may_clear = True
 
     if limits.unavailable:
         away = [node.name for node in cluster if is_unavailable(node)]

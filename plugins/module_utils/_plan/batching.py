@@ -79,7 +79,9 @@ class Cutter:
         self, snapshot: Snapshot, fit: Fit, moving: Mapping[str, Sequence[Pod]], settings: Settings, room: int | None
     ) -> None:
         """`room` is what max_unavailable leaves for this roll."""
-        self._settings, self._room, self._groups = settings, room, snapshot.node_groups
+        self._settings = settings
+        self._room = room
+        self._groups = snapshot.node_groups
         self._fit = fit
         self._rooms = {budget.full_name: max(1, budget.allowed) for budget in snapshot.budgets}
         self._demands = {
@@ -120,7 +122,8 @@ class Cutter:
         return batches
 
     def _fill(self, names: list[str], limits: Sequence[int], shrinks: bool = True) -> Iterator[Batch]:
-        everything, surge = len(names), self._groups.surge_of(names[0])
+        everything = len(names)
+        surge = self._groups.surge_of(names[0])
         for limit in limits:
             if not names:
                 return
@@ -134,7 +137,8 @@ class Cutter:
             if size < len(capped):
                 why = "so that its pods can be scheduled"
             if surge and surge < size and self._settings.terms.replaces:
-                size, why = surge, "to the surge"
+                size = surge
+                why = "to the surge"
             yield Batch(names[:size], limit, why)
             names = names[size:]
 
@@ -143,7 +147,8 @@ class Cutter:
 
     def _most_that_fit(self, names: Sequence[str]) -> int:
         # Doubling and then halving, so that the work is in proportion to the answer.
-        fits, too_large = 1, len(names) + 1
+        fits = 1
+        too_large = len(names) + 1
         while too_large - fits > 1:
             size = min(2 * fits, len(names)) if too_large > len(names) else (fits + too_large) // 2
             fits, too_large = (fits, size) if self._fit.is_too_large(names[:size]) else (size, too_large)

@@ -95,7 +95,8 @@ class Fit:
 
     def is_too_large(self, batch: Collection[str]) -> bool:
         """Whether these nodes would do better in smaller batches."""
-        anyway, stranded = sum(map(self._count_stranded_alone, batch)), []
+        anyway = sum(map(self._count_stranded_alone, batch))
+        stranded = []
         for pod in self.stranded(batch):
             stranded.append(pod)
             if len(stranded) > anyway:

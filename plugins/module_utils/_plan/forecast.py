@@ -33,7 +33,9 @@ class Forecast:
 
 
 def forecast(node: str, snapshot: Snapshot, settings: Settings) -> Forecast:
-    found, options, is_replaced = Forecast(), settings.drain, settings.terms.replaces
+    found = Forecast()
+    options = settings.drain
+    is_replaced = settings.terms.replaces
     for pod in snapshot.pods_on(node):
         verdict = judge(pod, options, snapshot.missing_daemon_sets)
         if pod.terminating or pod.finished:

@@ -62,7 +62,8 @@ def covers(surge: int | None, batch: Collection[str], settings: Settings) -> boo
 
 
 def _lack_of_room(group_nodes: GroupNodes) -> str:
-    group, surge = group_nodes.group, 1 if group_nodes.surge is None else group_nodes.surge
+    group = group_nodes.group
+    surge = 1 if group_nodes.surge is None else group_nodes.surge
     if group.largest_size is None or group.original_size + surge <= group.largest_size:
         return ""
     return f"may not grow past {group.largest_size}. Surge by less, or set exceed_max_size=true"

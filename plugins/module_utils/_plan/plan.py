@@ -85,7 +85,9 @@ class Plan:
 
 
 def make_plan(snapshot: Snapshot, sight: Sight, settings: Settings, past: Record | None) -> Plan:
-    nodes, lock, roster = snapshot.nodes, str(settings.home), Roster(snapshot, sight, settings, past)
+    nodes = snapshot.nodes
+    lock = str(settings.home)
+    roster = Roster(snapshot, sight, settings, past)
     forecasts = {node.name: forecast(node.name, snapshot, settings) for node in roster.to_roll}
     fit = Fit(snapshot, {name: each.moving for name, each in forecasts.items()})
     for each in forecasts.values():

@@ -37,7 +37,10 @@ class Sight:
 class Roster:
     def __init__(self, snapshot: Snapshot, sight: Sight, settings: Settings, past: Record | None) -> None:
         """`past` is the record of the roll, if an earlier run began it."""
-        self._nodes, self._sight, self._settings, self._past = snapshot.nodes, sight, settings, past
+        self._nodes = snapshot.nodes
+        self._sight = sight
+        self._settings = settings
+        self._past = past
         self.matched = match_hosts(sight.hosts, snapshot.nodes, sight.other_hosts)
         for host in sight.bastions:
             if host in self.matched or any(node.name == host for node in snapshot.nodes):
@@ -107,7 +110,8 @@ class Roster:
 
     def headcounts(self) -> dict[str, Headcount]:
         """By pool."""
-        settings, counted = self._settings, self._counted()
+        settings = self._settings
+        counted = self._counted()
         done = [node for node in counted if self._past and settings.success_label.is_in(node.labels)]
         sizes = Counter(pool_of(node, settings) for node in counted)
         finished = Counter(pool_of(node, settings) for node in done if not node.is_control_plane)

@@ -26,11 +26,13 @@ def spread(
     trials = itertools.count()
 
     def swap_away(here: int) -> bool:
-        ours, excess = demands[order[here]], excess_at[here]
+        ours = demands[order[here]]
+        excess = excess_at[here]
         if not any(excess[budget] > max(0, count - rooms[budget]) for budget, count in ours.items()):
             return False
         for there in itertools.chain(range(here + 1, len(order)), reversed(range(here))):
-            theirs, other = demands[order[there]], excess_at[there]
+            theirs = demands[order[there]]
+            other = excess_at[there]
             if other is excess or order[there] in fixed:
                 continue
             if next(trials) > _MOST_TRIALS:
@@ -59,6 +61,7 @@ def _excess(batch: Sequence[str], demands: Mapping[str, Counter[str]], rooms: Ma
 def _gain(source: Mapping[str, int], target: Mapping[str, int], moved: Mapping[str, int]) -> int:
     gain = 0
     for budget, count in moved.items():
-        left, right = source[budget], target[budget]
+        left = source[budget]
+        right = target[budget]
         gain += max(left, 0) + max(right, 0) - max(left - count, 0) - max(right + count, 0)
     return gain

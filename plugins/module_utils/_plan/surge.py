@@ -32,7 +32,8 @@ class GroupNodes:
     @cached_property
     def surge(self) -> int | None:
         """None stands for the batch. An extra member of the control plane would change etcd's quorum."""
-        nodes, settings = list(self.nodes.values()), self.settings
+        nodes = list(self.nodes.values())
+        settings = self.settings
         if any(node.is_control_plane for node in nodes):
             return 0
         size = settings.pool(nodes[0].labels.get(settings.pool_label, "") if nodes else "").surge

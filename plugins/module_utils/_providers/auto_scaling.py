@@ -30,7 +30,10 @@ class AutoScaling:
         patience: float,
         before_write: Callable[[], object],
     ) -> None:
-        self._params, self._progress, self._terms, self._patience = params, progress, terms, patience
+        self._params = params
+        self._progress = progress
+        self._terms = terms
+        self._patience = patience
         self._before_write = before_write
         self._clients: dict[str, Client] = {}
         self._surges: dict[str, Surge] = {}
@@ -47,7 +50,8 @@ class AutoScaling:
 
     def read(self, name: str) -> Group:
         surge = self._surge(name)
-        group, state = surge.group, surge.state
+        group = surge.group
+        state = surge.state
         new = set(surge.new_instances)
         return Group(
             name=name,
@@ -84,7 +88,8 @@ class AutoScaling:
 
     def close(self, name: str) -> list[str]:
         surge = self._surge(name)
-        hazards, (region, _slash, own_name) = rules.hazards(surge.group, surge.state), name.partition("/")
+        hazards = rules.hazards(surge.group, surge.state)
+        (region, _slash, own_name) = name.partition("/")
         return surge.close(keeping=hazards) + [
             f"Group {name} keeps {process} suspended, because {why}, and AWS would terminate a node undrained. "
             f"When that is mended: aws autoscaling resume-processes --region {region} "

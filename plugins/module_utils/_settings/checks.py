@@ -59,7 +59,8 @@ def _parse_check(item: Any) -> Check:
     for key in item:
         if key not in _KEYS:
             raise InputError(f"it has no key {key!r}.{suggestion(str(key), _KEYS)}")
-    api_version, name = parse_text(item.get("api_version") or "v1"), parse_text(item.get("name") or "")
+    api_version = parse_text(item.get("api_version") or "v1")
+    name = parse_text(item.get("name") or "")
     if not _API_VERSION.fullmatch(api_version):
         raise InputError(f"{api_version!r} is not an api_version. Write it as v1 or apps/v1.")
     if name and not _OBJECT_NAME.fullmatch(name):

@@ -26,7 +26,8 @@ class Window:
 
     def contains(self, seconds: float) -> bool:
         now = datetime.fromtimestamp(seconds, self.zone)
-        today, minute = now.weekday(), now.hour * 60 + now.minute
+        today = now.weekday()
+        minute = now.hour * 60 + now.minute
         if self.opens < self.closes:
             return today in self.days and self.opens <= minute < self.closes
         if minute >= self.opens:
@@ -39,7 +40,8 @@ def parse_window(value: Any) -> Window:
     match = _FORM.fullmatch(text) if len(text) <= _LONGEST_TEXT else None
     if not match:
         raise InputError(f"{value!r} is not a window. Write it as 'Mon-Fri 22:00-06:00 Europe/Berlin'.")
-    opens, closes = int(match[2]) * 60 + int(match[3]), int(match[4]) * 60 + int(match[5])
+    opens = int(match[2]) * 60 + int(match[3])
+    closes = int(match[4]) * 60 + int(match[5])
     if opens >= _DAY_MINUTES or closes > _DAY_MINUTES or opens == closes:
         raise InputError(f"{value!r} needs two different times of day. For the whole day, write 00:00-24:00.")
     return Window(text, _parse_days(match[1]), opens, closes, _parse_zone(match[6] or "UTC"))
@@ -49,7 +51,8 @@ def _parse_days(text: str) -> frozenset[int]:
     days: set[int] = set()
     for item in re.sub(r"\s*-\s*", "-", text).replace(",", " ").split():
         first, dash, last = item.partition("-")
-        start, end = _parse_day(first), _parse_day(last if dash else first)
+        start = _parse_day(first)
+        end = _parse_day(last if dash else first)
         days.update((start + step) % 7 for step in range((end - start) % 7 + 1))
     return frozenset(days or range(7))
 

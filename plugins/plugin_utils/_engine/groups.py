@@ -165,7 +165,7 @@ def _take_spares(run: Run, step: Step, claimed: Claimed, group: str, spares: Map
 def _terminate_spares(run: Run, step: Step, group: str, spares: Mapping[str, str]) -> None:
     batch = run.batch(step.key)
     if batch.claimed and not _must_wait(run, step, partial(_terminate_spares, group=group, spares=spares)):
-        request = TerminateSpares({name: spares[name] for name in batch.claimed}, batch.ahead)
+        request = TerminateSpares(group, {name: spares[name] for name in batch.claimed}, batch.ahead)
         step.ask_about_nodes(request, partial(_tell_of_spares, group=group))
 
 

@@ -20,12 +20,14 @@ NO_CONCERN = ("success", "skipped", "pending")
 _DETAILS = ("reason", "patching", "survey", "exec")
 _PHASES = (*AT_WORK, "held", INTERRUPTED)
 _AXIS_STEPS_SECONDS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 14400, 21600, 43200, 86400)
-_MOST_TICKS, _LABEL_PERCENT = 8, 12
+_MOST_TICKS = 8
+_LABEL_PERCENT = 12
 _MOST_ROOMY_ROWS = 40
 
 
 def render(report: Json) -> str:
-    nodes, now = report["nodes"], parse_timestamp(report["updated"])
+    nodes = report["nodes"]
+    now = parse_timestamp(report["updated"])
     moves = [
         Move(name, entry["phase"], parse_timestamp(entry["at"])) for name in nodes for entry in nodes[name]["timeline"]
     ]
@@ -60,7 +62,8 @@ def _ticks(axis: Axis) -> Iterator[tuple[float, str]]:
     """Round times of day, or else the beginning of each stretch of work, with their places in percent."""
     (start, end), *later = axis.stretches
     if later:
-        times, form = [begins for begins, _ends in axis.stretches], "%b %d %H:%M"
+        times = [begins for begins, _ends in axis.stretches]
+        form = "%b %d %H:%M"
     else:
         least = max(1, end - start) / _MOST_TICKS
         step = next((each for each in _AXIS_STEPS_SECONDS if each >= least), 86400 * math.ceil(least / 86400))

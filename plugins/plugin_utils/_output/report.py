@@ -161,7 +161,8 @@ def _distinct(findings: list[Json]) -> list[Json]:
 def _summary(run: Run, name: str, host: str, past: Json) -> dict[str, Any]:
     outcome, reason = _outcome(run, name)
     if not outcome or (name in run.plan.earlier and outcome == past.get("outcome")):
-        outcome, reason = past.get("outcome", "pending"), past.get("reason", "")
+        outcome = past.get("outcome", "pending")
+        reason = past.get("reason", "")
     patching = _state(run, name).patching or past.get("patching", "")
     return {"outcome": outcome, "reason": reason, "host": host or past.get("host", ""), "patching": patching}
 

@@ -48,7 +48,8 @@ class Inputs:
         """Return the settings that are set. A host without one has no say yet: it may be no Node, or lack facts."""
         found = {}
         for name in names:
-            values, errors = [], []
+            values = []
+            errors = []
             for host in hosts:
                 try:
                     if (value := self._comparable(name, host)) is not None:

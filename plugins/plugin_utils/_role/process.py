@@ -41,7 +41,8 @@ def has_left(holder: Holder) -> bool:
 @contextlib.contextmanager
 def ending_with_the_playbook() -> Iterator[None]:
     """After kill -9 of ansible-playbook alone, its workers would carry on beside the next run."""
-    pid, done = _playbook_pid(), threading.Event()
+    pid = _playbook_pid()
+    done = threading.Event()
     alive = _identify(pid)
 
     def watch() -> None:

@@ -53,8 +53,13 @@ def test_only_new_damage_blocks_and_any_to_the_control_plane(before, after, bloc
     baseline = health.take_baseline(*split(before), forgives_control_plane=False)
     accepted = health.take_baseline(*split(after), forgives_control_plane=True)
 
-    assert any(health.cluster_problems(*split(after), baseline, newest_node=0)) == blocks
-    assert not any(health.cluster_problems(*split(after), accepted, newest_node=0))
+    def problems(excused):
+        return [
+            *health.cluster_problems(*split(after), excused, 0),
+            *health.missing_static_pods(*split(after), excused),
+        ]
+
+    assert (bool(problems(baseline)), problems(accepted)) == (blocks, [])
 
 
 def test_a_daemon_pod_that_has_failed_is_not_ready():

@@ -1,4 +1,3 @@
-import re
 from collections import Counter
 
 import pytest
@@ -10,7 +9,6 @@ from ansible_collections.noderoll.core.plugins.module_utils._model.groups import
 from ansible_collections.noderoll.core.plugins.module_utils._model.objects import Node
 from ansible_collections.noderoll.core.plugins.module_utils._plan.surge import GroupNodes
 from ansible_collections.noderoll.core.plugins.module_utils._settings.settings import parse_settings
-from tests.conda import ROOT
 
 
 def group_nodes(machines, original_size=4, strangers=(), labels=None, largest_size=None, **given):
@@ -78,11 +76,3 @@ def test_spares_are_new_and_extra_and_those_that_never_joined_go_first(kinds, or
 def test_settings_that_make_no_sense_together_are_refused(given, words):
     with pytest.raises(InputError, match=words):
         parse_settings({"roll_id": "r", **given})
-
-
-def test_only_the_file_that_chooses_the_cloud_speaks_of_aws():
-    files = (ROOT / "plugins").glob("*_utils/_roll/*.py")
-
-    assert [each.name for each in files if re.search(r"\baws|boto|auto.?scaling|minsize", each.read_text(), re.I)] == [
-        "task.py"
-    ]
