@@ -28,6 +28,7 @@ from ..plugin_utils._role import (
     planning,
     probing,
 )
+from ..plugin_utils._role.process import end_workers_on_hang_up
 from ..plugin_utils._role.task_context import TaskContext
 
 _STEPS: dict[str, Callable[[TaskContext], Result]] = {
@@ -56,6 +57,8 @@ _STEPS: dict[str, Callable[[TaskContext], Result]] = {
     "abort": inspection.abort,
 }
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy")
+
+end_workers_on_hang_up()  # The main process loads this plugin.
 
 
 class ActionModule(InProcessAction):

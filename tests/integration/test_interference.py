@@ -106,7 +106,9 @@ def test_a_node_that_is_uncordoned_while_it_waits_for_a_fork_is_drained_again_fi
     gate.wait_for_arrival()
 
     cluster.cordon(SECOND, False)
-    place(cluster, manifests.deployment("web", 4), SECOND)
+    cluster.cordon(THIRD)
+    cluster.deploy(manifests.deployment("web", 4))
+    cluster.cordon(THIRD, False)
     gate.open()
 
     assert (run.wait().status, ansible.lines(), ansible.lines("found")) == (0, nodes, [])

@@ -8,6 +8,7 @@ import getpass
 import multiprocessing
 import os
 import secrets
+import signal
 import socket
 import threading
 from collections.abc import Iterator
@@ -58,6 +59,12 @@ def ending_with_the_playbook() -> Iterator[None]:
     finally:
         done.set()
         thread.join()
+
+
+def end_workers_on_hang_up() -> None:
+    """Ansible passes SIGTERM on to its workers, but not SIGHUP. They would go on running commands on nodes."""
+    if threading.current_thread() is threading.main_thread() and signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:
+        signal.signal(signal.SIGHUP, lambda _number, _frame: signal.raise_signal(signal.SIGTERM))
 
 
 def detach(work: Callable[[], object]) -> None:
