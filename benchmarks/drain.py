@@ -1,6 +1,7 @@
-"""`make bench`: k8s_node_drain beside kubectl and kubernetes.core, on one sandbox."""
+"""`make bench`: k8s_node_drain beside kubectl and kubernetes.core, over the far link."""
 
 import argparse
+import contextlib
 import json
 import os
 import statistics
@@ -9,8 +10,9 @@ from dataclasses import dataclass, replace
 
 from tests.sandbox import manifests
 from tests.sandbox.cluster import running_cluster
+from tests.sandbox.link import Link
 
-from .measuring import environment_with_peers, median_and_range, print_heading, print_row, run_measured
+from .measuring import environment_with_peers, median_and_range, print_heading, print_row, run_against
 
 NODE = "node-01"
 MOST_OF_KUBECTLS_TIME = 0.30
@@ -62,7 +64,7 @@ def arrange(cluster, case):
 
 def measure(cluster, case, command, environment):
     arrange(cluster, case)
-    run = run_measured(cluster, command, environment)
+    run = run_against(cluster, command, environment)
     return replace(run, succeeded=run.succeeded and not cluster.pods(node=NODE))
 
 
@@ -92,8 +94,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=3)
     repeats = parser.parse_args().repeats
-    with running_cluster(pod_delay=1) as cluster:
-        environment, tools = environment_with_peers(cluster), commands(cluster.plane.folder)
+    with running_cluster(pod_delay=1) as cluster, contextlib.closing(Link(cluster.plane)) as link:
+        environment = {**environment_with_peers(cluster), "KUBECONFIG": str(link.kubeconfig)}
+        tools = commands(cluster.plane.folder)
         print(
             f"{os.cpu_count()} cores. Of {repeats} runs: the median time and its range, the most requests and memory."
         )

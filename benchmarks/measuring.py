@@ -7,7 +7,7 @@ import statistics
 import subprocess
 import sys
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tests.conda import ROOT
@@ -29,10 +29,10 @@ _SAMPLE_SECONDS = 1
 class Measure:
     seconds: float
     cpu_seconds: float
-    requests: int
     megabytes: float  # Of the largest process.
     all_megabytes: float  # Of all its processes together, which share most of their pages.
     succeeded: bool
+    requests: int = 0
 
 
 def environment_with_peers(cluster):
@@ -45,10 +45,14 @@ def environment_with_peers(cluster):
     }
 
 
-def run_measured(cluster, command, environment):
-    """The command's output is kept in .tools/bench.log, until the next one."""
-    usage, kilobytes = cluster.plane.folder / "usage", 0
+def run_against(cluster, command, environment):
     cluster.forget_requests()
+    return replace(run_measured(command, environment), requests=len(cluster.requests()))
+
+
+def run_measured(command, environment):
+    """The command's output is kept in .tools/bench.log, until the next one."""
+    usage, kilobytes = ROOT / ".tools" / "bench.usage", 0
     started = time.monotonic()
     with open(ROOT / ".tools" / "bench.log", "w") as log:
         streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
@@ -62,7 +66,7 @@ def run_measured(cluster, command, environment):
             kilobytes = max(kilobytes, sum(map(_proportional_kilobytes, family(process.pid))))
     seconds = time.monotonic() - started
     peak, cpu = map(float, usage.read_text().split())
-    return Measure(seconds, cpu, len(cluster.requests()), peak / 1024, kilobytes / 1024, process.returncode == 0)
+    return Measure(seconds, cpu, peak / 1024, kilobytes / 1024, process.returncode == 0)
 
 
 def _proportional_kilobytes(pid):

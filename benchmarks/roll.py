@@ -6,32 +6,47 @@ import json
 import statistics
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass
 
 from tests.cloud.front import Aws
 from tests.cloud.moto_server import running_moto
 from tests.conda import ROOT
 from tests.sandbox import manifests
 from tests.sandbox.cluster import running_cluster
+from tests.sandbox.link import Link
 from tests.sandbox.waiting import wait_until
 
 from . import peers
-from .measuring import environment_with_peers, median_and_range, print_heading, print_row, run_measured
+from .measuring import environment_with_peers, median_and_range, print_heading, print_row, run_against
 
 PODS_A_NODE, REPLICAS = 5, 10
+FAR, NEAR = {}, {"round_trip": 0, "login": 0}
+REPORT = ROOT / ".tools/bench.json"
 # Every fourth node takes ten times as long, so each batch of four has one.
 UNEVEN_WORK = "case $((1${KUBE_NODE_NAME#node-} % 4)) in 0) sleep 30;; *) sleep 3;; esac"
+EVEN_WORK = "sleep 3"
 
 
 @dataclass(frozen=True)
 class Figures:
-    """Medians."""
+    """Of one run, or the medians of several. They are the table's columns."""
 
     seconds: float
+    kubelet_wait: float
     cpu_a_node: float
     requests_a_node: float
+    kilobytes_a_node: float
+    connections_a_node: float
+    logins: float
     evictions_a_pod: float
     megabytes: float
+
+
+HEADINGS = (
+    *("roll", "seconds", "of which for kubelets", "CPU seconds a node", "requests a node", "KB a node"),
+    *("connections a node", "logins", "evictions a pod", "peak MB"),
+)
+DIGITS = (1, 1, 2, 0, 0, 1, 0, 2, 0)
 
 
 def noderoll(*arguments, **settings):
@@ -47,31 +62,22 @@ class Bench:
         self.cluster, self.repeats = cluster, repeats
         self._environment = environment_with_peers(cluster)
 
-    def measure(self, title, command, nodes, repeats=None, in_a_group=False):
-        runs, evictions = zip(*(self._run(command, nodes, in_a_group) for _ in range(repeats or self.repeats)))
-        if not all(run.succeeded for run in runs):
-            sys.exit(f"{title}: the roll failed. Its output is in .tools/bench.log.")
-        figures = Figures(
-            statistics.median(run.seconds for run in runs),
-            statistics.median(run.cpu_seconds for run in runs) / nodes,
-            statistics.median(run.requests for run in runs) / nodes,
-            statistics.median(evictions) / (nodes * PODS_A_NODE),
-            max(run.all_megabytes for run in runs),
-        )
-        print_row(
-            title,
-            median_and_range([run.seconds for run in runs]),
-            f"{figures.cpu_a_node:.2f}",
-            f"{figures.requests_a_node:.0f}",
-            f"{figures.evictions_a_pod:.2f}",
-            f"{figures.megabytes:.0f}",
-        )
-        return figures
+    def measure(self, title, command, nodes, repeats=None, **how):
+        runs = [self._run(title, command, nodes, **how) for _ in range(repeats or self.repeats)]
+        medians = list(map(statistics.median, zip(*map(astuple, runs))))
+        cells = [f"{value:.{digits}f}" if value else "" for value, digits in zip(medians, DIGITS)]
+        print_row(title, median_and_range([run.seconds for run in runs]) if len(runs) > 1 else cells[0], *cells[1:])
+        return Figures(*medians)
 
-    def _run(self, command, nodes, in_a_group):
+    def _run(self, title, command, nodes, link=None, in_a_group=False):
+        """`link` has the arguments of a Link. Without one, nothing counts bytes and connections."""
         cluster, environment = self.cluster, self._environment
         cluster.reset()
+        REPORT.unlink(missing_ok=True)
         with contextlib.ExitStack() as stack:
+            relay = stack.enter_context(contextlib.closing(Link(cluster.plane, **link or {})))
+            if link is not None:
+                environment = {**environment, "KUBECONFIG": str(relay.kubeconfig)}
             if in_a_group:
                 aws = stack.enter_context(contextlib.closing(Aws(stack.enter_context(running_moto()), cluster)))
                 aws.add_group("workers", nodes).publish()
@@ -81,10 +87,21 @@ class Bench:
                     list(pool.map(cluster.add_node, names(nodes)))
             self._deploy(nodes * PODS_A_NODE // REPLICAS)
             referee = cluster.referee()
-            run = run_measured(cluster, command, environment)
+            run = run_against(cluster, command, environment)
             # Each node was out once, and is back or has been replaced.
-            is_whole = len(set(referee.catch_up().taken)) >= nodes and not cluster.cordoned()
-        return replace(run, succeeded=run.succeeded and is_whole), len(referee.departed)
+            if not run.succeeded or len(set(referee.catch_up().taken)) < nodes or cluster.cordoned():
+                sys.exit(f"{title}: the roll failed. Its output is in .tools/bench.log.")
+        return Figures(
+            seconds=run.seconds,
+            kubelet_wait=json.loads(REPORT.read_text())["kubelet_wait"] if REPORT.exists() else 0,
+            cpu_a_node=run.cpu_seconds / nodes,
+            requests_a_node=run.requests / nodes,
+            kilobytes_a_node=relay.bytes / 1000 / nodes,
+            connections_a_node=relay.connections / nodes,
+            logins=relay.logins,
+            evictions_a_pod=len(referee.departed) / (nodes * PODS_A_NODE),
+            megabytes=run.all_megabytes,
+        )
 
     def _deploy(self, workloads):
         cluster = self.cluster
@@ -98,42 +115,63 @@ class Bench:
         wait_until(are_available, "the pods to start", timeout=900, interval=1)
 
 
-def against_peers(bench):
-    ours = bench.measure("20 nodes, `batch=20%`", noderoll(batch="20%"), 20)
+def far(bench):
+    ours = bench.measure("Far: 20 nodes, `batch=20%`", noderoll(batch="20%"), 20, link=FAR)
+    loop = bench.measure("the same by a kubectl loop", peers.shell_loop(4), 20, link=FAR)
+    yield "time on the far link, of the kubectl loop's", ours.seconds / loop.seconds, 0.65
+    yield "logins", ours.logins, 1
+
+
+def loopback(bench):
+    ours = bench.measure("Loopback: 20 nodes, `batch=20%`", noderoll(batch="20%"), 20)
     loop = bench.measure("the same by a kubectl loop", peers.shell_loop(4), 20)
-    play = peers.kubernetes_core_play(bench.cluster.plane.folder, names(20), 4)
-    theirs = bench.measure("the same by a kubernetes.core play", play, 20)
-    yield "time, of the kubernetes.core play's", ours.seconds / theirs.seconds, 0.25
-    yield "time, of the kubectl loop's", ours.seconds / loop.seconds, 1.25
+    yield "time on loopback, of the kubectl loop's", ours.seconds / loop.seconds, 0.75
     yield "evictions a pod", ours.evictions_a_pod, 1.22
+
+
+def kubernetes_core(bench):
+    play = peers.kubernetes_core_play(bench.cluster.plane.folder, names(20), 4)
+    bench.measure("Loopback: 20 nodes by a kubernetes.core play, `serial: 4`", play, 20, repeats=1)
+    return ()
 
 
 def with_surge(bench):
     command = noderoll(batch="20%", remediation="replace")
-    replaced = bench.measure("20 nodes replaced, with a surge of one batch", command, 20, repeats=1, in_a_group=True)
+    replaced = bench.measure(
+        "Loopback: 20 nodes replaced, with a surge of one batch", command, 20, repeats=1, in_a_group=True
+    )
     yield "evictions a pod, with a surge", replaced.evictions_a_pod, 1.0
 
 
+def _window_against_batches(bench, title, work):
+    roll = {"batch": 4, "exec": work, "report": str(REPORT)}
+    fixed = bench.measure(f"Far: 20 nodes, `batch=4`, {title}", noderoll(**roll), 20, repeats=1, link=FAR)
+    slid = bench.measure("the same, `sliding=true`", noderoll(**roll, sliding=True), 20, repeats=1, link=FAR)
+    return slid.seconds / fixed.seconds
+
+
+def even_window(bench):
+    yield "time of the window with even work, of batches'", _window_against_batches(bench, "even work", EVEN_WORK), 1.15
+
+
+def uneven_window(bench):
+    ratio = _window_against_batches(bench, "uneven work", UNEVEN_WORK)
+    yield "time of the window with uneven work, of batches'", ratio, 0.6
+
+
 def growth(bench):
-    few = bench.measure("20 nodes, `batch=4`", noderoll(batch=4), 20)
-    many = bench.measure("200 nodes, `batch=4`", noderoll(batch=4), 200, repeats=1)
-    yield "CPU a node, 200 against 20", many.cpu_a_node / few.cpu_a_node, 1.3
-    yield "requests a node, 200 against 20", many.requests_a_node / few.requests_a_node, 1.3
+    few, many = (
+        bench.measure(f"Loopback: {nodes:,} nodes, `batch=10%`", noderoll(batch="10%"), nodes, repeats=1, link=NEAR)
+        for nodes in (200, 2000)
+    )
+    yield "time a node, 2,000 against 200", many.seconds / 10 / few.seconds, 1.3
+    yield "requests a node, 2,000 against 200", many.requests_a_node / few.requests_a_node, 1.3
+    yield "bytes a node, 2,000 against 200", many.kilobytes_a_node / few.kilobytes_a_node, 1.3
 
 
-def sliding(bench):
-    fixed = bench.measure("20 nodes, `batch=4`, uneven work", noderoll(batch=4, exec=UNEVEN_WORK), 20, repeats=1)
-    slid = bench.measure("the same, `sliding=true`", noderoll(batch=4, exec=UNEVEN_WORK, sliding=True), 20, repeats=1)
-    yield "time of the sliding window, of fixed batches'", slid.seconds / fixed.seconds, 0.6
-
-
-def largest(bench):
-    roll = bench.measure("1,000 nodes, `batch=10%`", noderoll(batch="10%"), 1000, repeats=1)
-    yield "minutes for 1,000 nodes", roll.seconds / 60, 15
-    yield "GB for 1,000 nodes", roll.megabytes / 1024, 2
-
-
-CASES = {"peers": against_peers, "surge": with_surge, "growth": growth, "sliding": sliding, "largest": largest}
+CASES = {
+    each.__name__: each for each in (far, even_window, uneven_window, loopback, kubernetes_core, with_surge, growth)
+}
 
 
 def main():
@@ -141,7 +179,7 @@ def main():
     parser.add_argument("--repeats", type=int, default=3, help="of the short cases")
     parser.add_argument("--only", nargs="+", choices=CASES, default=CASES)
     arguments, targets = parser.parse_args(), []
-    print_heading("roll", "seconds", "CPU seconds a node", "requests a node", "evictions a pod", "peak MB")
+    print_heading(*HEADINGS)
     for name in arguments.only:
         with running_cluster(pod_delay=1) as cluster:
             targets += CASES[name](Bench(cluster, arguments.repeats))

@@ -161,6 +161,12 @@ class Report:
     blockers: list[Json] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     budget_waits: dict[str, float] = field(default_factory=dict)
+    kubelet_wait: float = 0  # For how many seconds nothing was missing but a kubelet's sign of life.
+
+    def add(self, other: Report) -> None:
+        for name, value in vars(other).items():
+            own = getattr(self, name)
+            setattr(self, name, {**own, **value} if isinstance(value, dict) else own + value)
 
     @contextlib.contextmanager
     def about(self, name: str) -> Iterator[None]:
@@ -189,6 +195,7 @@ class Remediated:
     portrait: Portrait
     host_boot_id: str = ""  # Empty unless its host rebooted.
     is_leased: bool = False  # Whether its kubelet must show a sign of life.
+    last_renewal: str = ""  # Of its Lease when the remediation ended, if that was read.
 
 
 @dataclass(frozen=True)
@@ -231,6 +238,11 @@ class ConfirmEmpty(Request[Optional[Verdict]]):
 
     node: str
     portrait: Portrait | None
+
+
+@dataclass(frozen=True)
+class ReadRenewal(Request[str]):
+    node: str
 
 
 @dataclass(frozen=True)

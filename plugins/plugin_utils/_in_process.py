@@ -11,18 +11,21 @@ import sys
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
+from ansible import constants
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
 from ..module_utils._errors import InputError
+from ..module_utils._kube.logins import share_logins
 from ..module_utils._operation import Operation, Result, execute, failure
 from ..module_utils._options import option_names, respell
 from ..module_utils._secrets import find_secrets, mask
 from ..module_utils._service import Service
 
+# The main process loads this file, before it forks for a task.
+share_logins(constants.DEFAULT_LOCAL_TMP)
 # Ansible does not flush its output, so in a pipe or a log a wait would show nothing until it was over.
-# This runs in the main process, when the plugin is loaded.
 if isinstance(sys.stdout, io.TextIOWrapper):
     sys.stdout.reconfigure(line_buffering=True)
 

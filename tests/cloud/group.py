@@ -31,7 +31,7 @@ class Instance:
     is_healthy: bool = True
     is_down: bool = False  # A health check would fail.
     joins: bool = True
-    since: float = field(default_factory=time.monotonic)
+    since: float = field(default_factory=lambda: time.monotonic())  # The simulator replaces `time`.
 
     def enter(self, state):
         self.state, self.since = state, time.monotonic()

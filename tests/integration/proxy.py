@@ -5,6 +5,7 @@ import http.client
 import json
 import select
 import socket
+import ssl
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -19,16 +20,26 @@ def status(code, message, causes=()):
 def relay(one, another):
     """Until either socket closes."""
     other = {one: another, another: one}
-    while data := (source := select.select(list(other), [], [])[0][0]).recv(65536):
-        other[source].sendall(data)
+    while True:
+        for source in select.select(list(other), [], [])[0]:
+            source.setblocking(False)  # What has come over TLS may be a session ticket, with no data after it.
+            try:
+                data = source.recv(65536)
+            except ssl.SSLWantReadError:
+                continue
+            finally:
+                source.setblocking(True)
+            if not data:
+                return
+            other[source].sendall(data)
 
 
 class Proxy(ThreadingHTTPServer):
     """Serves as the API's address over HTTP, and as a CONNECT proxy to the API alone.
 
-    `fault(method, path)` may return None to pass a request on, (code, body) to answer it, "drop" to pass it on and
-    lose the reply, or "mute" to hold a watch open with no events. `on_write` hears of each write that the server has
-    accepted, before the client does.
+    `fault(method, path)` may return None to pass a request on, (code, body) or (code, body, headers) to answer it,
+    "drop" to pass it on and lose the reply, or "mute" to hold a watch open with no events. `on_write` hears of each
+    write that the server has accepted, before the client does.
     """
 
     def __init__(self, plane):
@@ -79,7 +90,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.requests.append((self.command, self.path, json.loads(body or "null")))
         fault = self.server.fault(self.command, self.path)
         if isinstance(fault, tuple):
-            self._answer(fault[0], [fault[1].encode()])
+            self._answer(fault[0], [fault[1].encode()], *fault[2:])
         elif fault == "mute":
             self._answer(200, iter(lambda: self.server.closing.wait(), True))
         else:
@@ -92,12 +103,17 @@ class _Handler(BaseHTTPRequestHandler):
                     self.server.on_write(self.command, self.path, json.loads(body))
                 self.close_connection = fault == "drop"
                 if not self.close_connection:
-                    self._answer(reply.status, iter(reply.read1, b""))
+                    self._answer(
+                        reply.status, iter(reply.read1, b""), {"Content-Encoding": reply.getheader("Content-Encoding")}
+                    )
 
     do_GET = do_POST = do_PATCH = do_DELETE = _serve
 
-    def _answer(self, code, chunks):
+    def _answer(self, code, chunks, headers=None):
         self.send_response(code)
+        for name, value in (headers or {}).items():
+            if value:
+                self.send_header(name, value)
         self.send_header("Transfer-Encoding", "chunked")
         self.end_headers()
         for chunk in filter(None, chunks):

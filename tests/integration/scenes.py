@@ -145,7 +145,7 @@ def lease(cluster):
     return cluster.api.get("leases", "noderoll-default", "kube-system")["spec"]
 
 
-class Gate:
+class Latch:
     """An `exec` that logs its node, and at the given nodes waits until the test opens it."""
 
     def __init__(self, ansible, *nodes):
@@ -164,7 +164,7 @@ class Gate:
         self._ansible.write("open", "")
 
     def cut_off(self, *arguments, **variables):
-        """Run a roll up to the gate, and kill it there."""
+        """Run a roll up to the latch, and kill it there."""
         run = self._ansible.start_roll(*arguments, exec=self.command, **variables)
         self.wait_for_arrival()
         run.kill()

@@ -13,7 +13,7 @@ from tests.conda import ROOT
 from tests.sandbox import manifests
 from tests.sandbox.waiting import wait_until
 
-from .scenes import FIRST, FOURTH, SECOND, THIRD, Gate, marked, note, place
+from .scenes import FIRST, FOURTH, SECOND, THIRD, Latch, marked, note, place
 
 EXAMPLE = ROOT / "examples/awx"
 
@@ -114,13 +114,13 @@ def test_a_project_that_imports_the_playbook_has_artifacts_after_a_failure(ansib
 
 def test_slices_never_multiply_the_batch(ansible, cluster, awx, source):
     cluster.add_nodes(4)
-    gate, referee = Gate(ansible, FIRST), cluster.referee()
-    command = f'cd "$TEST_FOLDER"; {gate.command}'
+    latch, referee = Latch(ansible, FIRST), cluster.referee()
+    command = f'cd "$TEST_FOLDER"; {latch.command}'
 
     first = awx.launch(source, "roll-nodes.yml", [FIRST, THIRD], exec=command)
-    gate.wait_for_arrival()
+    latch.wait_for_arrival()
     second = awx.launch(source, "roll-nodes.yml", [SECOND, FOURTH], exec=command).wait()
-    gate.open()
+    latch.open()
 
     assert (first.wait().status, second.status, referee.catch_up().most_out) == (0, 2, 1)
     assert ansible.lines() == [FIRST, THIRD]

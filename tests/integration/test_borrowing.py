@@ -5,7 +5,7 @@ import pytest
 from tests.cloud.moto_server import REGION
 from tests.sandbox import manifests
 
-from .scenes import LOG, Gate, marked, nodes_of, record
+from .scenes import LOG, Latch, marked, nodes_of, record
 
 PROTECTED = {"HealthCheck", "ReplaceUnhealthy"}
 
@@ -14,17 +14,17 @@ def test_a_surge_is_borrowed_for_the_roll_and_a_node_that_reboots_is_not_replace
     group = aws.add_group("workers", 2)
     cluster.deploy(manifests.deployment("web", 4))
     cluster.protect("web", minAvailable=3)
-    before, referee, gate = group.settings, cluster.referee(), Gate(ansible, group.originals[0].node)
+    before, referee, latch = group.settings, cluster.referee(), Latch(ansible, group.originals[0].node)
 
-    run = ansible.start_roll(exec=gate.command, surge=1)
-    gate.wait_for_arrival()
+    run = ansible.start_roll(exec=latch.command, surge=1)
+    latch.wait_for_arrival()
     group.originals[0].is_down = True
 
     (borrowed,) = group.launched
     assert (aws.fouls(), len(cluster.pods("web", borrowed.node)) > 0) == ([], True)
 
     group.originals[0].is_down = False
-    gate.open()
+    latch.open()
 
     assert (run.wait().status, ansible.lines(), group.terminated) == (0, nodes_of(group.originals), [borrowed])
     assert (group.settings, referee.catch_up().fewest_ready["web"], marked(cluster)) == (before, 3, [])
@@ -34,14 +34,14 @@ def test_a_surge_is_borrowed_for_the_roll_and_a_node_that_reboots_is_not_replace
 def test_without_surge_the_group_is_protected_if_it_can_be_and_otherwise_there_is_a_warning(ansible, cluster, aws):
     group = aws.add_group("workers", 2)
     group.suspend("HealthCheck")
-    before, gate = group.settings, Gate(ansible, group.originals[0].node)
+    before, latch = group.settings, Latch(ansible, group.originals[0].node)
 
-    run = ansible.start_roll(exec=gate.command, approval="each")
-    gate.wait_for_arrival()
+    run = ansible.start_roll(exec=latch.command, approval="each")
+    latch.wait_for_arrival()
 
     assert group.suspended == PROTECTED
 
-    gate.open()
+    latch.open()
 
     assert (run.wait().status, record(cluster)["status"], group.settings) == (0, "paused", before)
     assert ("UpdateAutoScalingGroup" in aws.writes, "WARNING" in run.output) == (False, False)
@@ -49,7 +49,7 @@ def test_without_surge_the_group_is_protected_if_it_can_be_and_otherwise_there_i
     aws.writes.clear()
     for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
         del ansible.environment[name]
-    unprotected = ansible.roll(exec=gate.command)
+    unprotected = ansible.roll(exec=latch.command)
 
     assert (unprotected.status, aws.writes) == (0, [])
     assert (
@@ -98,11 +98,11 @@ def test_every_worker_may_go_at_once_only_if_each_has_a_stand_in(ansible, aws):
 @pytest.mark.simulated
 def test_an_instance_that_aws_holds_unhealthy_is_not_handed_to_it(ansible, cluster, aws):
     group = aws.add_group("workers", 1)
-    gate = Gate(ansible, group.originals[0].node)
-    run = ansible.start_roll(exec=gate.command)
-    gate.wait_for_arrival()
+    latch = Latch(ansible, group.originals[0].node)
+    run = ansible.start_roll(exec=latch.command)
+    latch.wait_for_arrival()
     group.originals[0].is_healthy = False
-    gate.open()
+    latch.open()
 
     assert (run.wait().status, group.suspended) == (0, {"ReplaceUnhealthy"})
     assert f"AWS holds {group.originals[0].id} to be unhealthy" in run.text
@@ -154,3 +154,14 @@ def test_a_kill_after_any_write_of_an_abort_is_recovered_by_the_next(ansible, cl
     assert [bool(ansible.abort().status) for _ in range(2)] == [True, False]
 
     assert (group.settings, record(cluster)["groups"]) == (before, [])
+
+
+@pytest.mark.simulated
+def test_health_tasks_come_between_one_spare_node_and_the_next(ansible, cluster, aws):
+    group = aws.add_group("workers", 3)
+    ansible.write("check.yml", [{"ansible.builtin.debug": {"msg": "the user's check"}}])
+
+    run = ansible.roll(surge=2, batch=1, exec="true", health_tasks="check.yml")
+
+    assert (run.status, len(group.live), len(group.terminated)) == (0, 3, 2)
+    assert "the user's check" in run.output.split("no longer needs")[1]

@@ -20,7 +20,7 @@ from .scenes import (
     LOG,
     SECOND,
     THIRD,
-    Gate,
+    Latch,
     crowd_first_node,
     grant,
     marked,
@@ -34,19 +34,19 @@ CRITICAL = {"priorityClassName": "system-cluster-critical"}
 
 
 def start_to_the_gate(ansible, *arguments, **variables):
-    gate = Gate(ansible, FIRST)
-    run = ansible.start_roll(*arguments, exec=gate.command, **variables)
-    gate.wait_for_arrival()
-    return run, gate
+    latch = Latch(ansible, FIRST)
+    run = ansible.start_roll(*arguments, exec=latch.command, **variables)
+    latch.wait_for_arrival()
+    return run, latch
 
 
 def test_a_node_stays_cordoned_while_it_has_pressure_or_a_daemon_pod_is_not_ready(ansible, cluster):
     nodes = cluster.add_nodes(2)
     cluster.deploy(manifests.daemon_set("agent"))
     (agent,) = cluster.pod_names("agent", FIRST)
-    run, gate = start_to_the_gate(ansible)
+    run, latch = start_to_the_gate(ansible)
     cluster.set_condition(FIRST, "NetworkUnavailable", "True")
-    gate.open()
+    latch.open()
 
     run.wait_for("node node-01 has NetworkUnavailable")
     cluster.set_pod_ready(agent, "False")
@@ -65,9 +65,9 @@ def test_after_a_reboot_a_stale_ready_does_not_count(ansible, cluster, host):
     cluster.set_boot_id(FIRST, OLD_BOOT)
     ansible.write(f"{FIRST}.boot", f"{OLD_BOOT}\r\n")
     ansible.write("reboot.yml", [{"ansible.builtin.raw": "true"}])
-    run, gate = start_to_the_gate(ansible, *ansible.inventory([FIRST]), remediation="reboot.yml")
+    run, latch = start_to_the_gate(ansible, *ansible.inventory([FIRST]), remediation="reboot.yml")
     ansible.write(f"{FIRST}.boot" if host == "answers" else f"{FIRST}.down", NEW_BOOT)
-    gate.open()
+    latch.open()
 
     run.wait_for("the Node does not show a new boot ID")
     cluster.set_boot_id(FIRST, NEW_BOOT)
@@ -81,14 +81,14 @@ def test_after_a_reboot_a_stale_ready_does_not_count(ansible, cluster, host):
 @pytest.mark.simulated
 def test_a_node_that_is_unwell_stops_the_roll_and_a_second_attempt_does_not_excuse_it(ansible, cluster):
     nodes = cluster.add_nodes(3)
-    run, gate = start_to_the_gate(ansible, max_fail="100%", health_timeout=3)
+    run, latch = start_to_the_gate(ansible, max_fail="100%", health_timeout=3)
     cluster.set_condition(FIRST, "DiskPressure", "True")
-    gate.open()
+    latch.open()
 
-    for each in (run.wait(), ansible.roll(exec=gate.command, max_fail="100%", health_timeout=3)):
+    for each in (run.wait(), ansible.roll(exec=latch.command, max_fail="100%", health_timeout=3)):
         assert (each.status, cluster.cordoned(), "has DiskPressure" in each.last_failure) == (2, [FIRST], True)
 
-    assert ansible.roll(exec=gate.command, accept_damage=True).status == 0
+    assert ansible.roll(exec=latch.command, accept_damage=True).status == 0
     assert cluster.labelled("noderoll/done") == nodes
 
 
@@ -118,13 +118,13 @@ def test_a_workload_that_does_not_recover_stops_the_roll_until_the_damage_is_acc
 def test_a_kill_does_not_lose_what_the_roll_owes_even_after_the_last_batch(ansible, cluster):
     crowd_first_node(cluster, manifests.stateful_set("db", 1))
     cluster.kubelets.crashing = {SECOND}
-    gate = Gate(ansible, FIRST)
-    gate.cut_off(target=FIRST)
-    run = ansible.start_roll(target=FIRST, exec=gate.command)
+    latch = Latch(ansible, FIRST)
+    latch.cut_off(target=FIRST)
+    run = ansible.start_roll(target=FIRST, exec=latch.command)
     run.wait_for("has 0 available pods and had 1")
     run.kill()
 
-    run = ansible.start_roll(target=FIRST, exec=gate.command)
+    run = ansible.start_roll(target=FIRST, exec=latch.command)
     run.wait_for("has 0 available pods and had 1")
     cluster.patch("statefulsets", "db", {"spec": {"replicas": 0}})
 
@@ -190,9 +190,9 @@ def test_another_node_or_a_critical_pod_that_breaks_holds_the_next_batch(ansible
     cluster.add_nodes(4)
     place(cluster, manifests.deployment("dns", 1, **CRITICAL), "node-04")
     (dns,) = cluster.pod_names("dns")
-    run, gate = start_to_the_gate(ansible, target=f"{FIRST},{SECOND}")
+    run, latch = start_to_the_gate(ansible, target=f"{FIRST},{SECOND}")
     cluster.set_ready(THIRD, "False")
-    gate.open()
+    latch.open()
 
     run.wait_for("Waiting for the cluster: node node-03 is not Ready")
     cluster.set_pod_ready(dns, "False")
@@ -272,16 +272,16 @@ def test_the_storage_example_tests_a_custom_resource(ansible, cluster):
             return False
 
     wait_until(is_served, "the custom resource to be served")
-    gate = Gate(ansible, FIRST)
-    run = ansible.start_roll(*example, exec=gate.command)
+    latch = Latch(ansible, FIRST)
+    run = ansible.start_roll(*example, exec=latch.command)
     run.wait_for("there is no CephCluster to test")
     well = {"status": {"ceph": {"health": "HEALTH_OK"}}}
     cluster.api.call(
         "POST", where, {"apiVersion": "ceph.rook.io/v1", "kind": "CephCluster", "metadata": {"name": "main"}, **well}
     )
-    gate.wait_for_arrival()
+    latch.wait_for_arrival()
     cluster.api.call("PATCH", f"{where}/main", {"status": {"ceph": {"health": "HEALTH_WARN"}}})
-    gate.open()
+    latch.open()
 
     run.wait_for("CephCluster rook-ceph/main fails the test")
     assert ansible.lines() == [FIRST]

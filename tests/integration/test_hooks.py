@@ -6,7 +6,7 @@ import pytest
 
 from tests.conda import ROOT
 
-from .scenes import FIRST, SECOND, marked, note, own_play, record, tainted
+from .scenes import FIRST, LOG, SECOND, marked, note, own_play, record, tainted
 
 HOOKS = ("before_roll", "before_drain", "after_return", "on_node_failure", "after_roll")
 BREAK = {"name": "Break", "ansible.builtin.fail": {}}
@@ -143,3 +143,14 @@ def test_a_fact_that_names_the_node_does_not_confuse_the_hooks(ansible, cluster)
     )
 
     assert (ansible.play(play, *ansible.inventory(["web"])).status, ansible.lines()) == (0, ["hook", f"hook {FIRST}"])
+
+
+@pytest.mark.simulated
+def test_a_node_whose_host_an_ignorable_hook_has_ended_is_given_back_before_the_next_goes(ansible, cluster):
+    nodes = cluster.add_nodes(2)
+    ansible.write("end.yml", [{"ansible.builtin.meta": "end_host", "when": f"kube_node_name == '{FIRST}'"}])
+
+    run = ansible.roll(*ansible.inventory(nodes), exec=LOG, before_drain="end.yml", ignorable_hooks=["before_drain"])
+
+    assert (run.status, ansible.lines(), marked(cluster)) == (2, [], [])
+    assert "Its host left the play before the drain" in run.text

@@ -16,7 +16,7 @@ from tests.sandbox import manifests
 from tests.sandbox.api import ApiError
 
 from .runner import drain, label
-from .scenes import FIRST, SECOND, Gate, marked, note, record
+from .scenes import FIRST, SECOND, Latch, marked, note, record
 
 
 def test_a_variables_file_as_yaml_retypes_it(ansible, cluster):
@@ -163,28 +163,28 @@ def edit_lease(cluster):
 @pytest.mark.parametrize("edit", [edit_record, edit_mark, edit_lease])
 def test_edited_state_is_refused_with_a_way_out_that_works(ansible, cluster, edit):
     nodes = cluster.add_nodes(2)
-    gate = Gate(ansible, FIRST)
-    gate.cut_off(roll_id="r")
+    latch = Latch(ansible, FIRST)
+    latch.cut_off(roll_id="r")
     edit(cluster)
 
-    run = ansible.roll(exec=gate.command, roll_id="r")
+    run = ansible.roll(exec=latch.command, roll_id="r")
     assert (run.status, "cannot be read" in run.last_failure, "Traceback" in run.output) == (2, True, False)
     way_out = run.last_failure.partition("kubectl")[2].partition(". To")[0].split()
     assert ansible.start("kubectl", *way_out).wait().status == 0
     cluster.cordon(FIRST, False)
 
-    assert (ansible.roll(exec=gate.command, roll_id="r").status, cluster.labelled("noderoll/done")) == (0, nodes)
+    assert (ansible.roll(exec=latch.command, roll_id="r").status, cluster.labelled("noderoll/done")) == (0, nodes)
 
 
 @pytest.mark.parametrize(("plural", "message"), [("configmaps", "has been removed"), ("leases", "Lease was removed")])
 def test_state_that_is_deleted_in_mid_roll_stops_it_and_the_next_run_goes_on(ansible, cluster, plural, message):
     nodes = cluster.add_nodes(2)
     cluster.deploy(manifests.deployment("web", 2))
-    gate = Gate(ansible, FIRST)
-    run = ansible.start_roll(exec=gate.command, roll_id="r")
-    gate.wait_for_arrival()
+    latch = Latch(ansible, FIRST)
+    run = ansible.start_roll(exec=latch.command, roll_id="r")
+    latch.wait_for_arrival()
     cluster.api.delete(plural, "noderoll-default", "kube-system")
-    gate.open()
+    latch.open()
 
     assert (run.wait().status, message in run.text, "Traceback" in run.output, ansible.lines()) == (
         2,
@@ -192,5 +192,5 @@ def test_state_that_is_deleted_in_mid_roll_stops_it_and_the_next_run_goes_on(ans
         False,
         [FIRST],
     )
-    assert ansible.roll(exec=gate.command, roll_id="r").status == 0
+    assert ansible.roll(exec=latch.command, roll_id="r").status == 0
     assert (cluster.labelled("noderoll/done"), marked(cluster)) == (nodes, [])

@@ -15,7 +15,7 @@ from .scenes import (
     LOG,
     SECOND,
     THIRD,
-    Gate,
+    Latch,
     block_with_budget,
     lift_budget,
     marked,
@@ -73,10 +73,10 @@ def test_keep_one_holds_across_locks(ansible, cluster):
 def test_a_run_that_wakes_without_its_lock_changes_nothing_and_starts_nothing(ansible, cluster, other_run):
     """The first run sleeps with one node in its remediation, and one that waits for a fork."""
     cluster.add_nodes(3)
-    gate = Gate(ansible, FIRST)
-    roll = {"roll_id": "r", "batch": 2, "max_fail": 1, "exec": f"[ -e fail ] && exit 10; {gate.command}"}
+    latch = Latch(ansible, FIRST)
+    roll = {"roll_id": "r", "batch": 2, "max_fail": 1, "exec": f"[ -e fail ] && exit 10; {latch.command}"}
     sleeper = ansible.start_roll("--forks", 1, **roll, report="report.json")
-    gate.wait_for_arrival()
+    latch.wait_for_arrival()
     sleeper.suspend()
     fail = ansible.write("fail", "")
     if other_run == "finishes":
@@ -87,7 +87,7 @@ def test_a_run_that_wakes_without_its_lock_changes_nothing_and_starts_nothing(an
     failed, report = cluster.labelled("noderoll/failed"), ansible.report()
     cluster.forget_requests()
 
-    gate.open()
+    latch.open()
     sleeper.resume()
 
     assert (sleeper.wait().status, ansible.lines(), cluster.writes(), cluster.cordoned()) == (2, [FIRST], [], [])
@@ -98,18 +98,18 @@ def test_a_run_that_wakes_without_its_lock_changes_nothing_and_starts_nothing(an
 @pytest.mark.parametrize("work", ["exec", "tasks"])
 def test_a_node_that_is_uncordoned_while_it_waits_for_a_fork_is_drained_again_first(ansible, cluster, work):
     nodes = cluster.add_nodes(3)
-    gate = Gate(ansible, FIRST)
+    latch = Latch(ansible, FIRST)
     find = "kubectl get pods -A -o name --field-selector spec.nodeName=$KUBE_NODE_NAME >> found"
-    ansible.write("work.yml", on_the_host(f"{find}; {gate.command}"))
-    remediation = {"exec": f"{find}; {gate.command}"} if work == "exec" else {"remediation": "work.yml"}
+    ansible.write("work.yml", on_the_host(f"{find}; {latch.command}"))
+    remediation = {"exec": f"{find}; {latch.command}"} if work == "exec" else {"remediation": "work.yml"}
     run = ansible.start_roll(*ansible.inventory(nodes), "--forks", "1", batch=2, **remediation)
-    gate.wait_for_arrival()
+    latch.wait_for_arrival()
 
     cluster.cordon(SECOND, False)
     cluster.cordon(THIRD)
     cluster.deploy(manifests.deployment("web", 4))
     cluster.cordon(THIRD, False)
-    gate.open()
+    latch.open()
 
     assert (run.wait().status, ansible.lines(), ansible.lines("found")) == (0, nodes, [])
     assert f"{SECOND} will be tried again. Someone uncordoned it after its drain" in run.text
@@ -140,16 +140,16 @@ def test_ansibles_task_timeout_cuts_neither_a_drain_nor_exec_short(ansible, clus
 
 def test_a_hang_up_ends_the_workers_too(ansible, cluster):
     nodes = cluster.add_nodes(2)
-    gate = Gate(ansible, FIRST)
-    (task,) = on_the_host(f"echo {{{{ item }}}} >> items; {gate.command}")
+    latch = Latch(ansible, FIRST)
+    (task,) = on_the_host(f"echo {{{{ item }}}} >> items; {latch.command}")
     ansible.write("work.yml", [{**task, "loop": ["first", "second"]}])
     run = ansible.start_roll(*ansible.inventory(nodes), remediation="work.yml")
-    gate.wait_for_arrival()
+    latch.wait_for_arrival()
     processes = list(family(run.process.pid))
 
     os.killpg(run.process.pid, signal.SIGHUP)
     run.wait()
-    gate.open()
+    latch.open()
     wait_until(lambda: all(map(has_ended, processes)), "the workers to end")
 
     assert ansible.lines("items") == ["first"]
@@ -171,8 +171,8 @@ def test_a_node_that_a_failed_remediation_deleted_counts_in_the_next_run(ansible
 @SIMULATED
 def test_a_node_that_registers_again_gets_the_remediation_that_was_cut_off(ansible, cluster):
     nodes = cluster.add_nodes(3)
-    gate = Gate(ansible, FIRST)
-    gate.cut_off()
+    latch = Latch(ansible, FIRST)
+    latch.cut_off()
     cluster.register_again(FIRST)
 
-    assert (ansible.roll(exec=gate.command).status, ansible.lines()) == (0, nodes)
+    assert (ansible.roll(exec=latch.command).status, ansible.lines()) == (0, nodes)

@@ -7,7 +7,7 @@ import pytest
 from tests.sandbox import manifests
 from tests.sandbox.waiting import wait_until
 
-from .scenes import FIRST, SECOND, THIRD, Gate, appearance, kind_of_write, lease, marked, note, place, record
+from .scenes import FIRST, SECOND, THIRD, Latch, appearance, kind_of_write, lease, marked, note, place, record
 
 # In the order of their first appearance in the roll below. One test holds this list to what the roll does.
 WRITES = [
@@ -197,12 +197,12 @@ def test_the_real_api_server_may_go_away_during_a_drain(scene, cluster, proxy):
 
 def test_the_only_control_plane_node_may_take_the_api_server_down_with_it(ansible, cluster):
     nodes = cluster.add_nodes(1, **{"node-role.kubernetes.io/control-plane": ""}) + cluster.add_nodes(1)
-    gate = Gate(ansible, FIRST)
-    run = ansible.start_roll(exec=gate.command, rolling_node_update_lock_duration=3)
-    gate.wait_for_arrival()
+    latch = Latch(ansible, FIRST)
+    run = ansible.start_roll(exec=latch.command, rolling_node_update_lock_duration=3)
+    latch.wait_for_arrival()
     cluster.plane.kill("kube-apiserver")
     try:
-        gate.open()
+        latch.open()
         run.wait_for("Waiting for the API server")
     finally:
         cluster.plane.start_api_server()

@@ -6,7 +6,7 @@ from tests.sandbox import heartbeats
 from tests.sandbox.api import is_ready
 from tests.sandbox.waiting import wait_until
 
-from .scenes import FIRST, LEAST, LOG, SECOND, Gate, grant
+from .scenes import FIRST, LEAST, LOG, SECOND, Latch, grant
 
 SILENT = "the kubelet of node {} has not renewed its Lease since the remediation ended"
 WARNING = "cannot tell whether a kubelet has died"
@@ -16,12 +16,12 @@ WARNING = "cannot tell whether a kubelet has died"
 def test_a_node_whose_kubelet_died_is_held_though_it_says_ready(ansible, cluster, sliding):
     nodes = cluster.add_nodes(3)
     cluster.kubelets.heartbeats.clock_error = 3600  # By our clock, each renewal would pass for a new one.
-    gate = Gate(ansible, *nodes)
-    run = ansible.start_roll(exec=gate.command, batch=2, sliding=sliding, target=nodes[:2], health_timeout=3)
+    latch = Latch(ansible, *nodes)
+    run = ansible.start_roll(exec=latch.command, batch=2, sliding=sliding, target=nodes[:2], health_timeout=3)
     wait_until(lambda: len(ansible.lines()) == 2, "both commands")
     cluster.set_boot_id(FIRST, "rebooted before the kubelet was stopped")
     cluster.kubelets.kill(FIRST)
-    gate.open()
+    latch.open()
 
     assert (run.wait().status, cluster.cordoned(), cluster.labelled("noderoll/done")) == (2, [FIRST], [SECOND])
     assert is_ready(cluster.node(FIRST))
@@ -69,16 +69,16 @@ def test_a_roll_that_cannot_or_need_not_see_a_renewal_trusts_ready(ansible, clus
 def test_after_a_fault_a_returning_node_still_rides_out_an_outage_of_health_timeout(ansible, world, cluster):
     """Other requests then give up after a minute."""
     cluster.add_nodes(3)
-    gate = Gate(ansible, SECOND)
+    latch = Latch(ansible, SECOND)
     ansible.write("hook.yml", [{"ansible.builtin.fail": {}}])
     run = ansible.start_roll(
-        batch=2, sliding=True, exec=f"sleep 5; {gate.command}", after_return="hook.yml", health_timeout=300
+        batch=2, sliding=True, exec=f"sleep 5; {latch.command}", after_return="hook.yml", health_timeout=300
     )
-    gate.wait_for_arrival()
+    latch.wait_for_arrival()
     wait_until(lambda: cluster.cordoned() == [SECOND], "the first node to return")
     world.clock.sleep(5)
 
     cluster.down_until = world.clock.now + 200
-    gate.open()
+    latch.open()
 
     assert (run.wait().status, cluster.cordoned(), sorted(ansible.lines())) == (2, [], [FIRST, SECOND])

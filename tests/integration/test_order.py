@@ -4,7 +4,7 @@ import pytest
 
 from tests.sandbox import manifests
 
-from .scenes import CONTROL_PLANE, FIRST, FOURTH, LOG, SECOND, THIRD, Gate, marked, note, own_play, place, record
+from .scenes import CONTROL_PLANE, FIRST, FOURTH, LOG, SECOND, THIRD, Latch, marked, note, own_play, place, record
 
 
 @pytest.mark.simulated
@@ -126,13 +126,13 @@ def test_three_replicas_that_may_not_share_a_node_finish_without_a_timeout(ansib
 def test_max_unavailable_counts_other_peoples_nodes_and_waits_when_nothing_fits(ansible, cluster):
     nodes = cluster.add_nodes(7)
     cluster.cordon("node-07")
-    gate = Gate(ansible, FIRST, SECOND)
-    run = ansible.start_roll(batch=4, max_unavailable=3, target=",".join(nodes[:4]), exec=gate.command)
-    gate.wait_for_arrival()
+    latch = Latch(ansible, FIRST, SECOND)
+    run = ansible.start_roll(batch=4, max_unavailable=3, target=",".join(nodes[:4]), exec=latch.command)
+    latch.wait_for_arrival()
     assert cluster.cordoned() == [FIRST, SECOND, "node-07"]
     for name in ("node-05", "node-06"):
         cluster.cordon(name)
-    gate.open()
+    latch.open()
 
     run.wait_for("max_unavailable allows 3, and these are out of service: node-05, node-06, node-07")
     referee = cluster.referee()

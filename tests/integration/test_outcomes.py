@@ -11,7 +11,7 @@ from .scenes import (
     MARKS,
     SECOND,
     THIRD,
-    Gate,
+    Latch,
     block_with_budget,
     lift_budget,
     marked,
@@ -143,11 +143,11 @@ def test_while_nodes_are_held_the_last_worker_is_never_taken(ansible, cluster):
 @pytest.mark.simulated
 def test_nor_while_a_node_that_was_cut_off_has_been_given_up_on(ansible, cluster):
     cluster.add_nodes(2)
-    gate = Gate(ansible, FIRST)
-    gate.cut_off(roll_id="r")
+    latch = Latch(ansible, FIRST)
+    latch.cut_off(roll_id="r")
     cluster.api.patch("nodes", FIRST, {"metadata": {"labels": {"noderoll/failed": "r"}}})
 
-    assert (ansible.roll(exec=gate.command, max_fail=1).status, ansible.lines()) == (2, [])
+    assert (ansible.roll(exec=latch.command, max_fail=1).status, ansible.lines()) == (2, [])
 
 
 @pytest.mark.simulated

@@ -4,7 +4,7 @@ import pytest
 
 from tests.sandbox import manifests
 
-from .scenes import EXCLUDED, FIRST, FOURTH, SECOND, SHIELDS, THIRD, Gate, appearance, marked, tainted
+from .scenes import EXCLUDED, FIRST, FOURTH, SECOND, SHIELDS, THIRD, Latch, appearance, marked, tainted
 
 DOOMED = {"key": "ToBeDeletedByClusterAutoscaler", "effect": "NoSchedule"}
 
@@ -14,16 +14,16 @@ def test_marks_are_on_while_a_node_is_ours_and_earlier_values_come_back(ansible,
     theirs = {"labels": {EXCLUDED: ""}, "annotations": {SHIELDS[0]: "false", SHIELDS[1]: "true"}}
     taints = [{"key": "gpu", "effect": "PreferNoSchedule"}]
     cluster.api.patch("nodes", SECOND, {"metadata": theirs, "spec": {"taints": taints}})
-    before, gate = appearance(cluster), Gate(ansible, SECOND)
-    run = ansible.start_roll(exec=gate.command)
-    gate.wait_for_arrival()
+    before, latch = appearance(cluster), Latch(ansible, SECOND)
+    run = ansible.start_roll(exec=latch.command)
+    latch.wait_for_arrival()
 
     metadata = cluster.node(SECOND)["metadata"]
     assert [metadata["labels"][EXCLUDED], *(metadata["annotations"][key] for key in SHIELDS)] == ["true"] * 3
     assert (cluster.cordoned(), tainted(cluster), marked(cluster)) == ([SECOND], [THIRD], [SECOND, THIRD])
     cluster.api.patch("nodes", SECOND, {"metadata": {"labels": {EXCLUDED: "changed-since"}}})
     before[SECOND][0][EXCLUDED] = "changed-since"
-    gate.open()
+    latch.open()
 
     assert (run.wait().status, appearance(cluster)) == (0, before)
 
@@ -71,12 +71,12 @@ def test_pods_move_once_because_waiting_nodes_are_tainted(ansible, cluster):
 def test_waiting_nodes_can_be_cordoned_or_left_and_a_pause_restores_them(ansible, cluster, choice, cordoned):
     cluster.add_nodes(4)
     cluster.cordon(FOURTH)
-    before, gate = appearance(cluster), Gate(ansible, FIRST)
-    run = ansible.start_roll(exec=gate.command, waiting_nodes=choice, max_nodes=2)
-    gate.wait_for_arrival()
+    before, latch = appearance(cluster), Latch(ansible, FIRST)
+    run = ansible.start_roll(exec=latch.command, waiting_nodes=choice, max_nodes=2)
+    latch.wait_for_arrival()
 
     assert (cluster.cordoned(), tainted(cluster)) == ([*cordoned, FOURTH], [])
-    gate.open()
+    latch.open()
     assert (run.wait().status, ansible.lines(), appearance(cluster)) == (0, [FIRST, SECOND], before)
 
 

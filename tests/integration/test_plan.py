@@ -177,3 +177,19 @@ def test_a_batch_whose_pods_would_not_fit_is_shrunk(ansible, cluster):
 
     assert (run.status, referee.catch_up().fewest_ready["big"] >= 1) == (0, True)
     assert "shrunk so that its pods can be scheduled" in run.text
+
+
+@pytest.mark.simulated
+def test_the_command_after_a_check_keeps_what_is_given_to_one_run_only(ansible, cluster):
+    cluster.add_nodes(1)
+
+    assert "retry_failed=true" in ansible.roll("--check", retry_failed=True).command_after("To roll:")
+
+
+@pytest.mark.simulated
+def test_a_check_of_a_users_play_tells_of_a_host_whose_only_if_goes_wrong(ansible, cluster):
+    nodes = cluster.add_nodes(2)
+
+    run = ansible.play(own_play(1, exec="true", only_if="exit 3"), *ansible.inventory(nodes), "--check")
+
+    assert (run.status, "ended only_if with status 3" in run.text) == (0, True)

@@ -6,7 +6,7 @@ from tests.cloud.group import Refusal
 from tests.cloud.moto_server import REGION
 from tests.sandbox import manifests
 
-from .scenes import CONTROL_PLANE, EXCLUDED, LOG, SHIELDS, Gate, bound_claim, marked, nodes_of, note, own_play, record
+from .scenes import CONTROL_PLANE, EXCLUDED, LOG, SHIELDS, Latch, bound_claim, marked, nodes_of, note, own_play, record
 
 TERMINATE = "TerminateInstanceInAutoScalingGroup"
 
@@ -262,12 +262,12 @@ def test_a_node_whose_exec_fails_is_not_terminated_and_keeps_its_stand_in(ansibl
 def test_a_node_that_is_uncordoned_or_gets_a_pod_during_exec_is_not_terminated(ansible, cluster, aws):
     group = aws.add_group("workers", 2).publish()
     released, occupied = nodes_of(group.originals)
-    gate = Gate(ansible, released, occupied)
-    run = ansible.start_roll(remediation="replace", batch=2, exec=gate.command)
-    gate.wait_for_arrival()
+    latch = Latch(ansible, released, occupied)
+    run = ansible.start_roll(remediation="replace", batch=2, exec=latch.command)
+    latch.wait_for_arrival()
     cluster.cordon(released, False)
     cluster.deploy(manifests.pod("bare", occupied))
-    gate.open()
+    latch.open()
 
     assert (run.wait().status, group.terminated, cluster.cordoned()) == (2, [], [occupied])
     assert f"Someone uncordoned node {released}" in run.last_failure

@@ -8,23 +8,23 @@ import pytest
 from tests.sandbox.waiting import wait_until
 
 from .runner import ROLL, family, has_ended
-from .scenes import FIRST, FOURTH, SECOND, THIRD, Gate, block_with_budget, marked, note, record, tainted
+from .scenes import FIRST, FOURTH, SECOND, THIRD, Latch, block_with_budget, marked, note, record, tainted
 
 
 @pytest.mark.parametrize("how", ["ctrl_c", "kill_the_parent_alone"])
 def test_exec_ends_with_the_playbook_and_the_same_command_finishes(ansible, cluster, how):
     nodes = cluster.add_nodes(3)
-    gate = Gate(ansible, SECOND)
+    latch = Latch(ansible, SECOND)
     upgrade = "kubectl label node $KUBE_NODE_NAME upgraded=yes"  # So the cut-off node is no longer selected.
-    variables = {"selector": "!upgraded", "exec": f"{upgrade}; {gate.command}"}
+    variables = {"selector": "!upgraded", "exec": f"{upgrade}; {latch.command}"}
     run = ansible.start_roll(**variables)
-    (pid,) = gate.wait_for_arrival()
+    (pid,) = latch.wait_for_arrival()
 
     run.interrupt() if how == "ctrl_c" else os.kill(run.process.pid, signal.SIGKILL)
 
     wait_until(lambda: has_ended(pid), "exec to end")
     assert (run.wait().status != 0, cluster.cordoned()) == (True, [SECOND])
-    gate.open()
+    latch.open()
     assert (ansible.roll(**variables).status, ansible.lines()) == (0, [FIRST, SECOND, SECOND, THIRD])
     assert (cluster.labelled(f"noderoll/done={record(cluster)['roll_id']}"), marked(cluster)) == (nodes, [])
 
@@ -43,22 +43,22 @@ def test_a_drain_does_not_outlive_its_playbook(ansible, cluster):
 @pytest.mark.simulated
 def test_nodes_in_flight_go_first_and_count_against_the_batch(ansible, cluster):
     nodes = cluster.add_nodes(6)
-    gate = Gate(ansible, "node-05", "node-06")
-    gate.cut_off(*ansible.inventory(nodes[::-1]), batch=2)
+    latch = Latch(ansible, "node-05", "node-06")
+    latch.cut_off(*ansible.inventory(nodes[::-1]), batch=2)
     referee, hosts = cluster.referee(), ansible.inventory(nodes)
 
-    blocked = ansible.roll(*hosts, "--limit", FIRST, batch=2, exec=gate.command)
+    blocked = ansible.roll(*hosts, "--limit", FIRST, batch=2, exec=latch.command)
     assert (blocked.status, ansible.lines(), tainted(cluster)) == (2, [], [])
     assert "is taken up by node-05, node-06, which an earlier run left in flight" in blocked.last_failure
 
-    narrowed = ansible.roll(*hosts, "--limit", f"{FIRST},{SECOND},node-06", batch=2, exec=gate.command)
+    narrowed = ansible.roll(*hosts, "--limit", f"{FIRST},{SECOND},node-06", batch=2, exec=latch.command)
     assert (narrowed.status, ansible.lines(), record(cluster)["status"]) == (
         0,
         ["node-06", FIRST, SECOND],
         "unfinished",
     )
 
-    assert (ansible.roll(*hosts, exec=gate.command).status, ansible.lines()[3:]) == (0, ["node-05", THIRD, FOURTH])
+    assert (ansible.roll(*hosts, exec=latch.command).status, ansible.lines()[3:]) == (0, ["node-05", THIRD, FOURTH])
     assert (referee.catch_up().most_out, record(cluster)["status"], marked(cluster)) == (2, "finished", [])
 
 

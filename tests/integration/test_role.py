@@ -4,7 +4,7 @@ import pytest
 
 from tests.sandbox.control_plane import free_port
 
-from .scenes import FIRST, ROLE, SECOND, THIRD, Gate, lease, marked, note, own_play, record
+from .scenes import FIRST, ROLE, SECOND, THIRD, Latch, lease, marked, note, own_play, record
 
 
 def test_a_failed_node_is_held_its_peer_returns_and_max_fail_percentage_stops_the_play(ansible, cluster):
@@ -130,11 +130,11 @@ def test_the_free_strategy_is_refused(ansible, cluster):
 @pytest.mark.simulated
 def test_the_same_play_resumes_and_a_node_left_in_flight_counts_against_serial(ansible, cluster):
     nodes = cluster.add_nodes(5)
-    gate = Gate(ansible, "node-05")
-    gate.cut_off(*ansible.inventory(nodes[::-1]))
+    latch = Latch(ansible, "node-05")
+    latch.cut_off(*ansible.inventory(nodes[::-1]))
     referee = cluster.referee()
 
-    run = ansible.play(own_play(2, exec=gate.command), *ansible.inventory(nodes))
+    run = ansible.play(own_play(2, exec=latch.command), *ansible.inventory(nodes))
 
     assert (run.status, ansible.lines(), referee.catch_up().most_out) == (0, nodes, 2)
     assert (record(cluster)["status"], marked(cluster), lease(cluster).get("holderIdentity")) == ("finished", [], None)
@@ -197,9 +197,9 @@ def test_a_play_that_skips_its_last_batch_still_finishes_the_roll(ansible, clust
 @pytest.mark.simulated
 def test_nodes_in_flight_in_a_later_batch_do_not_stop_the_play_for_ever(ansible, cluster):
     nodes = cluster.add_nodes(3)
-    gate = Gate(ansible, SECOND)
-    gate.cut_off(*ansible.inventory([SECOND, FIRST, THIRD]))
-    play, referee = own_play(1, exec=gate.command), cluster.referee()
+    latch = Latch(ansible, SECOND)
+    latch.cut_off(*ansible.inventory([SECOND, FIRST, THIRD]))
+    play, referee = own_play(1, exec=latch.command), cluster.referee()
 
     assert [ansible.play(play, *ansible.inventory(nodes)).status for _ in range(2)] == [2, 0]
     assert (ansible.lines(), referee.catch_up().most_out) == ([SECOND, THIRD, FIRST], 1)

@@ -99,7 +99,7 @@ def refusals():
         "is unreachable (Connection refused)": {"environment": {"K8S_AUTH_HOST": nowhere}},
         "rejected the credentials": {"environment": {"K8S_AUTH_API_KEY": "not-a-token"}},
         "target: it is an empty list": {"target": []},
-        "Did you mean 'rolling_node_update_selector'?": {"rolling_node_update_selecter": "pool=web"},
+        "Use -e rolling_node_update_selector=VALUE": {"rolling_node_update_selecter": "pool=web"},
         "Both context and the variable K8S_AUTH_HOST": {
             "context": "sandbox",
             "environment": {"K8S_AUTH_HOST": nowhere},

@@ -9,7 +9,7 @@ import pytest
 from tests.sandbox import manifests
 
 from .proxy import status
-from .scenes import FIRST, SECOND, THIRD, Gate, crowd_first_node, marked, note
+from .scenes import FIRST, SECOND, THIRD, Latch, crowd_first_node, marked, note
 
 MARKUP = "<script>alert(1)</script><img src=x>{{ 6 * 7 }}"
 
@@ -98,15 +98,15 @@ def test_an_event_that_cannot_be_written_does_not_fail_the_roll(ansible, cluster
 @pytest.mark.simulated
 def test_the_report_survives_a_kill_and_covers_each_run_of_the_roll(ansible, cluster):
     cluster.add_nodes(3)
-    gate = Gate(ansible, SECOND)
+    latch = Latch(ansible, SECOND)
 
-    gate.cut_off(report="report.json")
+    latch.cut_off(report="report.json")
 
     cut = ansible.report()
     assert (cut["status"], cut["nodes"][FIRST]["outcome"]) == ("running", "success")
     assert Page(ansible).phases(SECOND) == ["leaving", "draining", "remediating"]
 
-    assert ansible.roll(exec=gate.command, report="report.json").status == 0
+    assert ansible.roll(exec=latch.command, report="report.json").status == 0
 
     whole = ansible.report()
     assert (whole["status"], whole["batches"]) == ("finished", [[FIRST], [SECOND], [SECOND], [THIRD]])

@@ -14,7 +14,7 @@ from .scenes import (
     LOG,
     SECOND,
     THIRD,
-    Gate,
+    Latch,
     marked,
     note,
     own_play,
@@ -41,13 +41,13 @@ def test_the_others_pass_a_slow_node_one_at_a_time_with_their_hooks_and_retries(
     cluster.protect("web", minAvailable=3)
     hooks = {hook: str(ansible.write(f"{hook}.yml", [note(hook)])) for hook in ("before_drain", "after_return")}
     ansible.write("check.yml", [{"ansible.builtin.debug": {}}])
-    gate, referee = Gate(ansible, FIRST), cluster.referee()
-    command = f"{gate.command}; [ $KUBE_NODE_NAME$NODEROLL_ATTEMPT != {THIRD}1 ] || exit 20"
+    latch, referee = Latch(ansible, FIRST), cluster.referee()
+    command = f"{latch.command}; [ $KUBE_NODE_NAME$NODEROLL_ATTEMPT != {THIRD}1 ] || exit 20"
 
     run = ansible.start_roll(**SLIDING, **hooks, exec=command, health_tasks="check.yml", report="report.json")
     wait_until(lambda: done(cluster) == nodes[1:], "the others to finish")
     assert cluster.cordoned() == [FIRST]
-    gate.open()
+    latch.open()
 
     assert (run.wait().status, done(cluster), marked(cluster), "WARNING" in run.output) == (0, nodes, [], False)
     assert (referee.catch_up().most_out, referee.fewest_ready["web"]) == (2, 3)
@@ -79,12 +79,12 @@ def test_the_window_does_not_span_the_control_plane_a_pool_or_a_canary(ansible, 
 def test_past_max_fail_no_node_starts_and_those_that_are_out_finish(ansible, cluster):
     cluster.add_nodes(5)
     ansible.write("failed.yml", [note("failed")])
-    gate = Gate(ansible, FIRST)
-    command = f"{gate.command}; [ $KUBE_NODE_NAME = {FIRST} ] || exit 10"
+    latch = Latch(ansible, FIRST)
+    command = f"{latch.command}; [ $KUBE_NODE_NAME = {FIRST} ] || exit 10"
 
     run = ansible.start_roll(**SLIDING, exec=command, max_fail=1, on_node_failure="failed.yml")
     run.wait_for(f"{THIRD} failed.")
-    gate.open()
+    latch.open()
 
     assert (run.wait().status, done(cluster), cluster.labelled("noderoll/failed")) == (2, [FIRST], [SECOND, THIRD])
     assert sorted(ansible.lines()) == [f"failed {SECOND}", f"failed {THIRD}", FIRST, SECOND, THIRD]
@@ -95,12 +95,12 @@ def test_past_max_fail_no_node_starts_and_those_that_are_out_finish(ansible, clu
 def test_no_node_starts_while_the_cluster_waits_for_one_that_is_out_and_that_is_no_failure(ansible, cluster):
     nodes = cluster.add_nodes(3)
     cluster.deploy(manifests.stateful_set("db", 1, affinity=only_on(FIRST)))
-    gate = Gate(ansible, FIRST)
+    latch = Latch(ansible, FIRST)
 
-    run = ansible.start_roll(**SLIDING, exec=gate.command, health_timeout=3)
+    run = ansible.start_roll(**SLIDING, exec=latch.command, health_timeout=3)
     wait_until(lambda: run.output.count(f"It may need {FIRST} back") >= 2, "the third node's gate to give up too")
     assert sorted(ansible.lines()) == [FIRST, SECOND]
-    gate.open()
+    latch.open()
 
     assert (run.wait().status, done(cluster)) == (0, nodes)
 
@@ -110,11 +110,11 @@ def test_a_workload_that_does_not_recover_stops_the_roll(ansible, cluster):
     nodes = cluster.add_nodes(4)
     place(cluster, manifests.deployment("web", 1), SECOND)
     cluster.kubelets.crashing = set(nodes)
-    gate = Gate(ansible, FIRST)
+    latch = Latch(ansible, FIRST)
 
-    run = ansible.start_roll(**SLIDING, exec=gate.command, health_timeout=3, max_fail="100%")
+    run = ansible.start_roll(**SLIDING, exec=latch.command, health_timeout=3, max_fail="100%")
     run.wait_for(f"It may need {FIRST} back")
-    gate.open()
+    latch.open()
 
     assert (run.wait().status, sorted(ansible.lines()), marked(cluster)) == (2, [FIRST, SECOND], [])
     assert "has 0 available pods and had 1" in run.last_failure
@@ -131,13 +131,13 @@ def test_one_nodes_gate_does_not_forgive_what_a_later_drain_owes(ansible, cluste
     hold = f"[ {{{{ kube_node_name }}}} != {SECOND} ] || {wait('[ -e looked ]')}"
     for name, command in {"check.yml": check, "hold.yml": hold}.items():
         ansible.write(name, [{"ansible.builtin.raw": f'cd "$TEST_FOLDER"; {command}', "delegate_to": "localhost"}])
-    gate = Gate(ansible, SECOND)
+    latch = Latch(ansible, SECOND)
 
     run = ansible.start_roll(
-        **SLIDING, exec=gate.command, health_tasks="check.yml", before_drain="hold.yml", target=f"{FIRST},{SECOND}"
+        **SLIDING, exec=latch.command, health_tasks="check.yml", before_drain="hold.yml", target=f"{FIRST},{SECOND}"
     )
     run.wait_for(f"{FIRST} finished.")
-    gate.open()
+    latch.open()
 
     run.wait_for("has 0 available pods and had 1")
 
@@ -168,12 +168,12 @@ def test_a_node_whose_pod_must_wait_for_a_peers_return_goes_back_and_then_alone(
     cluster.deploy(manifests.deployment("other", 2, containers=manifests.listening(81), affinity=manifests.apart("db")))
     if guard == "a budget":
         cluster.protect("db", minAvailable=1)
-    gate, referee = Gate(ansible, FIRST, SECOND), cluster.referee()
+    latch, referee = Latch(ansible, FIRST, SECOND), cluster.referee()
 
-    run = ansible.start_roll(**SLIDING, exec=gate.command, target=f"{FIRST},{SECOND}")
+    run = ansible.start_roll(**SLIDING, exec=latch.command, target=f"{FIRST},{SECOND}")
     run.wait_for("these go later")
     assert len(cluster.cordoned()) == 1
-    gate.open()
+    latch.open()
 
     assert (run.wait().status, done(cluster), referee.catch_up().fewest_ready["db"]) == (0, nodes[:2], 1)
 
@@ -199,11 +199,11 @@ def test_a_lost_host_counts_before_a_peer_takes_its_node_out_again(ansible, clus
     nodes = cluster.add_nodes(3)
     hosts = ansible.inventory({FIRST: {"ansible_host": "lost"}, SECOND: None})
     ansible.write("work.yml", [{"ansible.builtin.raw": "true"}])
-    gate = Gate(ansible, SECOND)
+    latch = Latch(ansible, SECOND)
 
-    run = ansible.start_roll(*hosts, **SLIDING, remediation="work.yml", exec=f"{gate.command}; exit 20")
+    run = ansible.start_roll(*hosts, **SLIDING, remediation="work.yml", exec=f"{latch.command}; exit 20")
     run.wait_for("UNREACHABLE")
-    gate.open()
+    latch.open()
 
     assert (run.wait().status != 0, ansible.lines(), cluster.cordoned()) == (True, [SECOND], nodes[:1])
 
@@ -211,11 +211,11 @@ def test_a_lost_host_counts_before_a_peer_takes_its_node_out_again(ansible, clus
 @pytest.mark.simulated
 def test_the_slots_of_a_killed_run_still_count(ansible, cluster):
     nodes = cluster.add_nodes(6)
-    Gate(ansible, FIRST, SECOND, THIRD).cut_off(sliding=True, batch=3)
+    Latch(ansible, FIRST, SECOND, THIRD).cut_off(sliding=True, batch=3)
     referee = cluster.referee()
     hosts = ansible.inventory(nodes)
 
-    assert ansible.roll(*hosts, "--limit", f"!{FIRST}", exec=Gate(ansible).command, sliding=True, batch=3).status == 0
+    assert ansible.roll(*hosts, "--limit", f"!{FIRST}", exec=Latch(ansible).command, sliding=True, batch=3).status == 0
 
     assert (done(cluster), cluster.cordoned(), referee.catch_up().most_out) == (nodes[1:], [FIRST], 3)
 
@@ -247,12 +247,12 @@ def test_hosts_are_patched_and_rebooted(ansible, cluster, fleet):
 @pytest.mark.simulated
 def test_groups_are_protected_until_their_last_node_is_back(ansible, cluster, aws):
     group = aws.add_group("workers", 3)
-    before, gate = group.settings, Gate(ansible, group.originals[0].node)
+    before, latch = group.settings, Latch(ansible, group.originals[0].node)
 
-    run = ansible.start_roll(**SLIDING, exec=gate.command)
+    run = ansible.start_roll(**SLIDING, exec=latch.command)
     run.wait_for(f"{group.originals[2].node} finished.")
     assert "ReplaceUnhealthy" in group.suspended
-    gate.open()
+    latch.open()
 
     assert (run.wait().status, group.settings) == (0, before)
 
@@ -299,3 +299,43 @@ def test_the_plan_names_the_forks_that_the_work_needs(ansible, cluster, argument
     run = ansible.roll("--check", *arguments, batch=7, **settings)
 
     assert (run.status, "Add --forks 7" in run.text) == (0, is_held_back)
+
+
+@pytest.mark.simulated
+@pytest.mark.parametrize("work", [{"remediation": "replace"}, {"surge": 2}], ids=["replace", "borrow"])
+def test_a_window_takes_a_surge_and_keeps_the_groups_capacity(ansible, cluster, aws, work):
+    group = aws.add_group("workers", 6).publish()
+    before = group.settings
+    cluster.deploy(manifests.deployment("web", 6))
+    script = "case $KUBE_NODE_NAME in *1) sleep 60;; esac; echo $KUBE_NODE_NAME >> log"
+
+    run = ansible.roll(sliding=True, batch=2, exec=script, **work)
+
+    assert (run.status, group.settings, group.fewest_nodes, group.most_desired, marked(cluster)) == (
+        0,
+        before,
+        6,
+        8,
+        [],
+    )
+    assert (len(ansible.lines()), ansible.lines()[-1][-1]) == (6, "1"), "the others did not pass the slow node"
+
+
+@pytest.mark.simulated
+def test_a_window_takes_one_planned_batch_for_each_approval(ansible, cluster):
+    nodes = cluster.add_nodes(5)
+
+    for done in (1, 3, 5):
+        assert ansible.roll(sliding=True, batch="1,2", approval="each", exec="true").status == 0
+        assert cluster.labelled("noderoll/done") == nodes[:done]
+
+
+@pytest.mark.simulated
+def test_each_slot_of_a_window_rests_for_batch_pause(ansible, world, cluster):
+    cluster.add_nodes(4)
+    run = ansible.start_roll(sliding=True, batch=2, batch_pause=600, exec="true")
+
+    world.clock.sleep(590)
+    assert cluster.labelled("noderoll/done") == [FIRST, SECOND]
+    world.clock.sleep(60)
+    assert run.status == 0

@@ -4,17 +4,17 @@ import re
 
 import pytest
 
-from .scenes import FIRST, FOURTH, SECOND, THIRD, Gate, block_with_budget, lease, marked, note, own_play, record
+from .scenes import FIRST, FOURTH, SECOND, THIRD, Latch, block_with_budget, lease, marked, note, own_play, record
 
 
 def test_status_shows_each_nodes_phase_and_writes_nothing(ansible, cluster):
     cluster.add_nodes(6)
     cluster.cordon("node-06")
     assert "There is no roll" in ansible.status().text
-    gate = Gate(ansible, FOURTH)
-    command = f"{gate.command}; case $KUBE_NODE_NAME in {SECOND}) exit 10;; {THIRD}) exit 11;; esac"
+    latch = Latch(ansible, FOURTH)
+    command = f"{latch.command}; case $KUBE_NODE_NAME in {SECOND}) exit 10;; {THIRD}) exit 11;; esac"
     run = ansible.start_roll(roll_id="r", exec=command, max_fail=2, rolling_node_update_lock_duration="1h")
-    gate.wait_for_arrival()
+    latch.wait_for_arrival()
     cluster.forget_requests()
 
     status = ansible.status()
@@ -28,9 +28,9 @@ def test_status_shows_each_nodes_phase_and_writes_nothing(ansible, cluster):
 
 def test_abort_removes_our_marks_and_keeps_unsafe_nodes_out_until_they_are_released(ansible, cluster):
     cluster.add_nodes(6)
-    gate = Gate(ansible, THIRD, FOURTH)
-    gate.command += f"; [ $KUBE_NODE_NAME != {SECOND} ]"
-    gate.cut_off(batch=2, max_fail=1, waiting_nodes="cordon")
+    latch = Latch(ansible, THIRD, FOURTH)
+    latch.command += f"; [ $KUBE_NODE_NAME != {SECOND} ]"
+    latch.cut_off(batch=2, max_fail=1, waiting_nodes="cordon")
     cluster.forget_requests()
     assert (ansible.abort("--check").status, ansible.abort(release="node-2").status, cluster.writes()) == (0, 2, [])
 

@@ -7,7 +7,7 @@ import pytest
 from tests.sandbox import manifests
 
 from .runner import drain
-from .scenes import FIRST, SECOND, Gate, crowd_first_node, marked, note
+from .scenes import FIRST, SECOND, Latch, crowd_first_node, marked, note
 
 AWKWARD = """{{ 6 * 7 }} {% raw %} $(touch hacked) `touch hacked` "it's\""""
 
@@ -50,10 +50,10 @@ def test_a_roll_in_which_text_stays_text(ansible, cluster, sliding):
 
 def test_a_resume(ansible, cluster):
     nodes = cluster.add_nodes(3)
-    gate = Gate(ansible, SECOND)
-    gate.cut_off()
+    latch = Latch(ansible, SECOND)
+    latch.cut_off()
 
-    assert (ansible.roll(exec=gate.command).status, ansible.lines(), marked(cluster)) == (0, nodes[1:], [])
+    assert (ansible.roll(exec=latch.command).status, ansible.lines(), marked(cluster)) == (0, nodes[1:], [])
 
 
 def test_a_drain_whose_blocker_quotes_the_cluster(ansible, cluster, real_module):

@@ -215,7 +215,7 @@ class Pool:
         return future
 
     def shutdown(self, cancel_futures):
-        for future in self._jobs:
+        for future in self._jobs if cancel_futures else ():
             future.cancel()
         self._clock.join(self._jobs.values())
 

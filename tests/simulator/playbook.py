@@ -271,7 +271,8 @@ class Run:
             self._step("examine", hosts, host)
 
     def _close(self, hosts):
-        self._settle(hosts[:1], __rolling_node_update_is_closing=True)
+        while self._settle(hosts[:1], __rolling_node_update_is_closing=True).get("restores"):
+            pass
         self._hooks(self._step("wind_down", hosts), hosts)
         return self._step("close", hosts)
 

@@ -72,7 +72,7 @@ def running_in(world):
     by_name = {
         **standard_library(clock),
         "secrets": SimpleNamespace(token_hex=lambda size: f"{world.random.getrandbits(8 * size):0{2 * size}x}"),
-        "Transport": lambda _options: Transport(world, run()),
+        "shared_transport": lambda _options: Transport(world, run()),
         "new_holder": holder,
         "has_left": has_left,
         "detach": lambda work: clock.spawn(functools.partial(_keep_quietly, work), Process(clock, run().process)),
@@ -135,10 +135,7 @@ class Transport:
     def __init__(self, world, run):
         self._world, self._run = world, run
 
-    def close(self):
-        pass
-
-    def request(self, action, method, url, body=None):
+    def request(self, action, method, url, body=None, form=""):
         world, run = self._world, self._run
         is_write = method != "GET" and "accessreviews" not in url
         self._require_server(action)

@@ -13,6 +13,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
+from .._kube.parallel import meanwhile
 from .._kube.resources import NODES
 from .._kube.watch import Inbox, Mirror
 from .._messages import Claimed, ClaimNodes, Report, Rest
@@ -25,7 +26,7 @@ from .._plan.admission import Admission, Limits, admit, reason_to_pause
 from .._plan.roster import DELETED, reason_to_pass_over
 from .._service import Deadline
 from .._values import format_duration
-from .cluster import Cluster
+from .cluster import Cluster, on_each_node
 
 # How soon a wait notices a pause.
 _LOOK_SECONDS = 2
@@ -62,12 +63,14 @@ class _Claim:
 
     def attempt(self) -> Claimed | None:
         """None if another roll claimed at the same moment."""
-        record, is_paused = self._cluster.records.read()
+        stored = meanwhile(self._cluster.records.read)
+        marks_of_others = meanwhile(self._marks_of_others)
+        # The plan may be hours old.
+        found = {node.name: node for node in self._cluster.nodes_named(self._request.nodes)}
+        record, is_paused = stored()
+        others = marks_of_others()
         if pause := reason_to_pause(self._settings, is_paused, time.time()):
             return Claimed(pause=pause)
-        others = self._marks_of_others()
-        # The plan may be hours old.
-        found = {node.name: node for node in filter(None, map(self._cluster.node, self._request.nodes))}
         admission, pause = self._admit(found, record or self._cluster.records.require())
         if pause:
             return Claimed(pause=pause)
@@ -99,7 +102,7 @@ class _Claim:
 
     def _admit(self, found: Mapping[str, Node], record: Record) -> tuple[Admission, str]:
         """The second is a reason to pause."""
-        left = filter(None, map(self._cluster.node, record.left_cordoned))
+        left = self._cluster.nodes_named(record.left_cordoned)
         cordoned = [node.name for node in left if node.cordoned and not is_out(node)]
         limits = replace(self._request.limits, left_cordoned=cordoned)
         if self._request.any_held or limits.unavailable or any(node.is_control_plane for node in found.values()):
@@ -132,25 +135,26 @@ class _Claim:
         by_name = {node.name: node for node in nodes}
         names = self._request.nodes
         self._report.passed_over = {name: DELETED for name in names if name not in by_name}
-        return [by_name[name] for name in names if name in by_name and not self._passes_over(by_name[name])]
+        present = (by_name[name] for name in names if name in by_name)
+        return [node for node in present if not self._passes_over(node, self._report)]
 
-    def _passes_over(self, node: Node) -> bool:
+    def _passes_over(self, node: Node, report: Report) -> bool:
         if not self._request.are_spares and (why := reason_to_pass_over(node, self._settings)):
-            self._report.passed_over[node.name] = why
+            report.passed_over[node.name] = why
             return True
         return False
 
     def _mark(self, names: Sequence[str], found: Mapping[str, Node]) -> None:
-        report = self._report
-        for name in names:
-            with report.about(name):
-                if not self._cluster.nodes.edit(name, self._claimed, found.get(name)):
-                    report.passed_over[name] = DELETED
-                if name not in report.passed_over:
-                    (report.returning if name in report.verdicts else report.advanced).append(name)
+        def mark(name: str, report: Report) -> None:
+            if not self._cluster.nodes.edit(name, partial(self._claimed, report=report), found.get(name)):
+                report.passed_over[name] = DELETED
+            if name not in report.passed_over:
+                (report.returning if name in report.verdicts else report.advanced).append(name)
 
-    def _claimed(self, node: Node) -> Node:
-        if self._passes_over(node):
+        self._report.add(on_each_node(mark, names))
+
+    def _claimed(self, node: Node, report: Report) -> Node:
+        if self._passes_over(node, report):
             return node
         mark = mark_of(node)
         move = partial(self._cluster.nodes.in_phase, node, claim=self._request.number)
@@ -163,7 +167,7 @@ class _Claim:
             return move(mark.phase, mark.outcome)
         if mark.roll_id != self._settings.roll_id or mark.outcome not in (Outcome.SUCCESS, Outcome.FAIL_RETURN):
             return move(Phase.LEAVING)
-        self._report.verdicts[node.name] = Verdict.of(mark.outcome, "It failed in an earlier run.")
+        report.verdicts[node.name] = Verdict.of(mark.outcome, "It failed in an earlier run.")
         return move(Phase.RETURNING, mark.outcome)
 
     def _retract(self, found: Mapping[str, Node]) -> None:

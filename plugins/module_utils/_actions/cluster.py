@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Callable
 
 from .._kube.client import Client
+from .._kube.parallel import for_each
 from .._kube.resources import NODES
+from .._messages import Report
 from .._model.marks import is_marked
 from .._model.objects import Node
 from .._plan.admission import reason_to_pause
@@ -16,6 +20,21 @@ from .._settings.settings import Settings
 from .lock import Lock
 from .node_writer import NodeWriter
 from .record_store import RecordStore
+
+
+def on_each_node(work: Callable[[str, Report], object], names: Iterable[str]) -> Report:
+    """Side by side, each with a report of its own. Their sum is in the order of the names."""
+
+    def attempt(name: str) -> Report:
+        report = Report()
+        with report.about(name):
+            work(name, report)
+        return report
+
+    total = Report()
+    for report in for_each(attempt, names):
+        total.add(report)
+    return total
 
 
 @dataclass(frozen=True)
@@ -34,6 +53,10 @@ class Cluster:
     def node(self, name: str) -> Node | None:
         item = self.client.get(NODES.named(name))
         return Node.from_api(item) if item else None
+
+    def nodes_named(self, names: Iterable[str]) -> list[Node]:
+        """Those that exist."""
+        return list(filter(None, for_each(self.node, names)))
 
     def all_nodes(self) -> list[Node]:
         return list(map(Node.from_api, self.client.items(NODES)))

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterable, Mapping
+from functools import partial
 
 from .._drain.drain import Drain
 from .._drain.snapshot import Peers
 from .._drain.verdicts import Action, judge
 from .._errors import NoderollError, listing
+from .._kube.parallel import meanwhile
 from .._kube.resources import pods_on
 from .._messages import ConfirmEmpty, DrainNodes, GiveBack, Report
 from .._model import health
@@ -20,7 +22,7 @@ from .._model.tenure import LockLost
 from .._plan.roster import DELETED
 from .._settings.declared import DEFAULTS, PREFIX
 from .._values import format_duration
-from .cluster import Cluster
+from .cluster import Cluster, on_each_node
 from .returning import give_back
 from .wait import note_departure
 
@@ -35,14 +37,16 @@ def drain_nodes(cluster: Cluster, request: DrainNodes) -> Report:
         raise
     except NoderollError as error:
         cluster.client.patience = _TIDY_SECONDS
-        return give_back(cluster, GiveBack(dict.fromkeys(request.nodes, f"Its drain could not begin. {error}")), report)
+        report.add(give_back(cluster, GiveBack(dict.fromkeys(request.nodes, f"Its drain could not begin. {error}"))))
+        return report
     cluster.lock.confirm()
+    drained = [name for name, outcome in drain.outcome.nodes.items() if outcome.drained]
+    report.add(on_each_node(partial(_begin_remediation, cluster, drain), drained))
     undrained = {}
     for name, outcome in drain.outcome.nodes.items():
         if outcome.drained:
-            with report.about(name):
-                _begin_remediation(cluster, name, drain, report)
-        elif name in drain.outcome.deadlocked and not outcome.is_hopeless:
+            continue
+        if name in drain.outcome.deadlocked and not outcome.is_hopeless:
             undrained[name] = ""
             report.deferred.append(name)
         elif name not in report.errors:
@@ -50,17 +54,19 @@ def drain_nodes(cluster: Cluster, request: DrainNodes) -> Report:
             report.blockers += [blocker.as_result() for blocker in outcome.blockers]
     report.warnings = drain.outcome.warnings
     report.budget_waits = drain.outcome.budget_waits
-    return give_back(cluster, GiveBack(undrained), report)
+    report.add(give_back(cluster, GiveBack(undrained)))
+    return report
 
 
 def confirm_empty(cluster: Cluster, request: ConfirmEmpty) -> Verdict | None:
     if not request.portrait:
         return None
+    listed = meanwhile(lambda: list(cluster.client.items(pods_on(request.node))))
     node = cluster.node(request.node)
     if not node or not node.cordoned:
         what = "uncordoned it" if node else "deleted its Node"
         return Verdict(Outcome.RETRY_RETURN, f"Someone {what} after its drain, so it was not remediated.")
-    pods = map(Pod.from_api, cluster.client.items(pods_on(node.name)))
+    pods = map(Pod.from_api, listed())
     new = (pod for pod in pods if pod.uid not in request.portrait.pods)
     if names := [pod.full_name for pod in new if judge(pod, cluster.settings.drain, set()).action is not Action.SKIP]:
         return Verdict(Outcome.RETRY_HOLD, f"It got {listing(names)} after its drain, so it was not remediated.")
@@ -106,16 +112,15 @@ def _empty(cluster: Cluster, request: DrainNodes, report: Report) -> Drain:
     refused = drain.refuse()
     going = [node for name in request.nodes if name not in refused and (node := drain.node(name))]
     excused = {node.name: list(health.problems_by_key(node, drain.pods(node.name))) for node in going}
-    note_departure(cluster, drain.pods_to_evict(), excused, going)
-    for node in going:
-        with report.about(node.name):
-            cluster.nodes.edit_ours(node.name, draining, seen=node)
+    drain.expect(note_departure(cluster, drain.pods_to_evict(), excused, going))
+    seen = {node.name: node for node in going}
+    report.add(on_each_node(lambda name, _report: cluster.nodes.edit_ours(name, draining, seen=seen[name]), seen))
     drain.set_aside(list(report.errors))
     drain.run(yields=True)
     return drain
 
 
-def _begin_remediation(cluster: Cluster, name: str, drain: Drain, report: Report) -> None:
+def _begin_remediation(cluster: Cluster, drain: Drain, name: str, report: Report) -> None:
     def remediating(node: Node) -> Node:
         if not is_out(node):
             raise NoderollError(f"Someone uncordoned node {node.name} after its drain, so it was not remediated.")

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import replace
+from typing import Callable
 
 from .._drain.handover import take_back
 from .._errors import NoderollError
+from .._kube.parallel import for_each, meanwhile
 from .._messages import (
     AbortRoll,
     AcquireLock,
@@ -83,9 +85,7 @@ def mark_waiting(cluster: Cluster, request: MarkWaiting) -> None:
         return node if is_spared else cluster.nodes.in_phase(node, Phase.WAITING)
 
     wanted = set(request.nodes)
-    for node in cluster.all_nodes():
-        if node.name in wanted:
-            cluster.nodes.edit(node.name, waiting, node)
+    _edit_each(cluster, waiting, [node for node in cluster.all_nodes() if node.name in wanted])
 
 
 def note_bastion(cluster: Cluster, request: NoteBastion) -> None:
@@ -105,7 +105,9 @@ def close_roll(cluster: Cluster, request: CloseRoll) -> Closed:
             vanished=sorted(set(record.vanished) - set(request.succeeded)),
         )
 
+    stored = meanwhile(cluster.records.read)
     out = _tidy(cluster)
+    stored()
     cluster.lock.release()
     # Last: until this write, the same command continues this roll rather than starting another.
     return Closed(out, cluster.records.edit(closed))
@@ -122,8 +124,7 @@ def abort_roll(cluster: Cluster, request: AbortRoll) -> None:
     def aborted(record: Record | None) -> Record | None:
         return replace(record, status=Status.ABORTED.value, reason="") if record and not record.is_closed else None
 
-    for node in cluster.marked_nodes():
-        cluster.nodes.edit(node.name, ended, node)
+    _edit_each(cluster, ended, cluster.marked_nodes())
     cluster.records.edit(aborted)
 
 
@@ -142,10 +143,12 @@ def _tidy(cluster: Cluster, sparing: Collection[str] = ()) -> dict[str, str]:
             out[node.name] = phase.value
         return node
 
-    for node in cluster.marked_nodes():
-        if node.name not in sparing:
-            cluster.nodes.edit(node.name, tidied, node)
-    return out
+    _edit_each(cluster, tidied, [node for node in cluster.marked_nodes() if node.name not in sparing])
+    return dict(sorted(out.items()))
+
+
+def _edit_each(cluster: Cluster, change: Callable[[Node], Node], nodes: Iterable[Node]) -> None:
+    for_each(lambda node: cluster.nodes.edit(node.name, change, node), nodes)
 
 
 def _let_go(cluster: Cluster, node: Node) -> Node:

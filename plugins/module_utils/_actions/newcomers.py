@@ -7,11 +7,11 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 
 from .._errors import NoderollError, counted, listing
-from .._gates.gate import ClusterView
-from .._kube.watch import Inbox
+from .._gates.gate import system_pods
+from .._kube.resources import NODES
+from .._kube.watch import Inbox, Mirror, load
 from .._messages import AwaitNewNodes, GroupReply
 from .._model import health
 from .._model.groups import Group, Machine
@@ -39,8 +39,10 @@ def wait_for_new_nodes(cluster: Cluster, groups: Sequence[str]) -> bool:
     record = cluster.records.require()
     wait = _Wait(cluster, record.baseline["daemons"])
     with contextlib.closing(Inbox()) as inbox:
-        view = ClusterView(cluster.client, inbox, replace(record, displaced=[]), cluster.settings)
-        has_waited = wait.run(groups, inbox, view)
+        nodes = Mirror(cluster.client, inbox, NODES, Node.from_api)
+        pods = [Mirror(cluster.client, inbox, ref, Pod.from_api) for ref in system_pods(record)]
+        load([nodes, *pods])
+        has_waited = wait.run(groups, inbox, nodes, pods)
     cluster.progress.status = ""
     if wait.shielded:
         note_departure(cluster, (), wait.shielded)
@@ -56,7 +58,7 @@ class _Wait:
         self._excused = excused
         self._unwell_at: dict[str, float] = {}  # By machine, when it was last seen to be.
 
-    def run(self, names: Sequence[str], inbox: Inbox, view: ClusterView) -> bool:
+    def run(self, names: Sequence[str], inbox: Inbox, nodes: Mirror[Node], pods: Sequence[Mirror[Pod]]) -> bool:
         started = poll_at = time.monotonic()
         deadline = Deadline(self._settings.health_timeout)
         has_waited = False
@@ -67,9 +69,9 @@ class _Wait:
                 now = time.monotonic()
                 poll_at = now + min(max(_SHORTEST_POLL_SECONDS, (now - started) / 5), _LONGEST_POLL_SECONDS)
             daemons = defaultdict(list)
-            for pod in (pod for pod in view.pods if pod.is_daemon):
+            for pod in (pod for mirror in pods for pod in mirror if pod.is_daemon):
                 daemons[pod.node].append(pod)
-            members = [GroupNodes.of(group, view.nodes, self._provider.machine_id, self._settings) for group in groups]
+            members = [GroupNodes.of(group, nodes, self._provider.machine_id, self._settings) for group in groups]
             problems = [
                 *shortfalls,
                 *(each for group_nodes in members for each in self._problems(group_nodes, daemons)),
@@ -86,7 +88,9 @@ class _Wait:
                 )
             has_waited = True
             self._cluster.progress.status = f"Waiting for new nodes: {listing(problems, 3)}"
-            view.follow()
+            nodes.follow()
+            for mirror in pods:
+                mirror.follow()
             inbox.process(_TICK_SECONDS)
 
     def _shortfall(self, group: Group) -> str:

@@ -29,6 +29,7 @@ _READS: _Actions = {
     messages.Look: survey.look,
     messages.MakePlan: survey.survey_and_plan,
     messages.ListPhases: survey.list_phases,
+    messages.ReadRenewal: returning.read_renewal,
 }
 _ON_THE_LOCK: _Actions = {
     messages.AcquireLock: lifecycle.acquire_lock,

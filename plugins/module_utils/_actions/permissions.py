@@ -9,6 +9,7 @@ from .._drain.findings import Finding
 from .._gates.checks import Source
 from .._gates.registry import GATES
 from .._kube.client import Client
+from .._kube.parallel import for_each
 from .._kube.resources import (
     ACCESS_REVIEWS,
     ATTACHMENTS,
@@ -32,7 +33,7 @@ OPTIONAL = {NODE_LEASES: "list watch", JOBS: "list", EVENTS: "create"}
 
 
 def has_optional(client: Client, ref: Ref) -> bool:
-    return all(_may(client, verb, ref) for verb in OPTIONAL[ref].split())
+    return all(for_each(lambda verb: _may(client, verb, ref), OPTIONAL[ref].split()))
 
 
 def missing_permissions(
@@ -42,13 +43,14 @@ def missing_permissions(
     may = functools.partial(_may, client)
     if may("*", Ref("apis/*/*", "*")):
         return []
-    lacking = [
-        (ref, [verb for verb in verbs.split() if not may(verb, ref)]) for ref, verbs in _needed(settings, checks)
-    ]
+    needed = list(_needed(settings, checks))
+    questions = [(verb, ref) for ref, verbs in needed for verb in verbs.split()]
+    answers = dict(zip(questions, for_each(lambda question: may(*question), questions)))
+    lacking = [(ref, [verb for verb in verbs.split() if not answers[verb, ref]]) for ref, verbs in needed]
     for ref, verb in _needed_for_pods(settings):
         if not may(verb, ref):
-            denied = [each for each in sorted(namespaces) if not may(verb, ref.named("", each, ref.subresource))]
-            if denied or not namespaces:
+            scoped = [ref.named("", each, ref.subresource) for each in sorted(namespaces)]
+            if not namespaces or not all(for_each(functools.partial(may, verb), scoped)):
                 lacking.append((ref, [verb]))
     return [Finding("", "", "permission", _describe(ref, verbs)) for ref, verbs in lacking if verbs]
 

@@ -22,10 +22,12 @@ class RecordStore:
         self._client = client
         self._home = home
         self._ref = CONFIG_MAPS.named(home.name, home.namespace)
+        self._seen: Json | None = None  # It saves the next edit a read.
 
     def read(self) -> tuple[Record | None, bool]:
         """Return the record, and whether the operator has asked for a pause."""
-        item = self._client.get(self._ref) or {}
+        self._seen = self._client.get(self._ref)
+        item = self._seen or {}
         return self._parse(item), item.get("metadata", {}).get("annotations", {}).get(PAUSE, "false").lower() != "false"
 
     def require(self) -> Record:
@@ -43,7 +45,10 @@ class RecordStore:
             after = change(before)
             return {"data": {_KEY: dump_record(after)}} if after and after != before else {}
 
-        self._client.create_or_edit(self._ref, patch_for)
+        seen = self._seen
+        self._seen = None
+        # The server refuses a write from an old copy, but would never hear that an old copy needed none.
+        self._client.create_or_edit(self._ref, patch_for, seen if seen and patch_for(seen) else None)
         return after
 
     def update(self, change: Callable[[Record], Record]) -> Record:

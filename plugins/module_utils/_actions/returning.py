@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import time
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -10,10 +11,11 @@ from functools import partial
 from .._drain.handover import take_back
 from .._errors import listing
 from .._gates.returning_node import ReturningNode
-from .._kube.kubelets import Renewals
+from .._kube.kubelets import Renewals, last_renewal
 from .._kube.nodes import NodesAndPods
-from .._kube.watch import Inbox
-from .._messages import GiveBack, LabelNodes, Remediated, Report, ReturnNodes
+from .._kube.parallel import meanwhile
+from .._kube.watch import Inbox, load
+from .._messages import GiveBack, LabelNodes, ReadRenewal, Remediated, Report, ReturnNodes
 from .._model.marks import has_a_later_cordon, phase_of
 from .._model.objects import Node
 from .._model.outcomes import Outcome, Verdict
@@ -21,7 +23,7 @@ from .._model.phases import DONE, RECOVERING, UNSAFE, Phase
 from .._plan.roster import DELETED
 from .._service import Deadline
 from .._values import format_duration
-from .cluster import Cluster
+from .cluster import Cluster, on_each_node
 
 _TICK_SECONDS = 0.25
 
@@ -50,51 +52,60 @@ def return_nodes(cluster: Cluster, request: ReturnNodes) -> Report:
     return report
 
 
-def give_back(cluster: Cluster, request: GiveBack, earlier: Report | None = None) -> Report:
-    report = earlier or Report()
+def read_renewal(cluster: Cluster, request: ReadRenewal) -> str:
+    return last_renewal(cluster.client, request.node)
 
-    def given_back(why: str, node: Node) -> Node:
+
+def give_back(cluster: Cluster, request: GiveBack) -> Report:
+    return on_each_node(lambda name, report: _give_back(cluster, name, request.reasons[name], report), request.reasons)
+
+
+def _give_back(cluster: Cluster, name: str, why: str, report: Report) -> None:
+    def given_back(node: Node) -> Node:
         stays_out = phase_of(node) in UNSAFE
         if why:
             outcome = Outcome.RETRY_HOLD if stays_out else Outcome.RETRY_RETURN
-            report.verdicts[node.name] = Verdict(outcome, why).but("It was not remediated.")
+            report.verdicts[name] = Verdict(outcome, why).but("It was not remediated.")
         if stays_out:
             return cluster.nodes.held(node, Outcome.RETRY_HOLD)
         if phase_of(node) is Phase.DRAINING:
-            take_back(cluster.client, node.name)
-        _note_return(cluster, node.name, report)
+            take_back(cluster.client, name)
+        _note_return(cluster, name, report)
         return cluster.nodes.returned(node, "")
 
-    for name, why in request.reasons.items():
-        with report.about(name):
-            if not cluster.nodes.edit_ours(name, partial(given_back, why), why):
-                report.passed_over[name] = DELETED
-    return report
+    if not cluster.nodes.edit_ours(name, given_back, why):
+        report.passed_over[name] = DELETED
 
 
 def label_nodes(cluster: Cluster, request: LabelNodes) -> Report:
-    report = Report()
-    for name, outcome in request.outcomes.items():
-        with report.about(name):
-            cluster.nodes.edit_ours(name, partial(cluster.nodes.finished, outcome=outcome))
-    return report
+    def label(name: str, _report: Report) -> None:
+        cluster.nodes.edit_ours(name, partial(cluster.nodes.finished, outcome=request.outcomes[name]))
+
+    return on_each_node(label, request.outcomes)
 
 
 def _return_when_well(cluster: Cluster, nodes: Mapping[str, Remediated], report: Report) -> dict[str, str]:
     """Return the nodes that did not make it, each with the reason."""
     timeout = cluster.settings.health_timeout
     deadline = Deadline(timeout)
-    excused = cluster.records.require().unchecked
-    leased = [name for name, work in nodes.items() if work.is_leased]
+    leased = {name: work.last_renewal for name, work in nodes.items() if work.is_leased}
     with contextlib.closing(Inbox()) as inbox:
-        renewals = Renewals(cluster.client, inbox, leased)
+        record = meanwhile(cluster.records.require)
+        leases = meanwhile(lambda: Renewals(cluster.client, inbox, leased))
         view = NodesAndPods(cluster.client, inbox, nodes)
+        load(view.mirrors(nodes))
+        excused = record().unchecked
+        renewals = leases()
         awaited = {name: ReturningNode(view, renewals, name, excused.get(name, ()), nodes[name]) for name in nodes}
+
+        def bring_back(name: str, report: Report) -> None:
+            _return(cluster, name, nodes[name].verdict, view.node(name), report)
+
         while True:
             problems = {name: each.problems() for name, each in awaited.items()}
-            for name in problems:
-                if not problems[name] and _return(cluster, name, nodes[name].verdict, view.node(name), report):
-                    del awaited[name]
+            report.add(on_each_node(bring_back, [name for name in awaited if not problems[name]]))
+            settled = {*report.verdicts, *report.errors}
+            awaited = {name: each for name, each in awaited.items() if name not in settled}
             if not awaited or deadline.has_passed:
                 break
             first = listing((each for name in awaited for each in problems[name]), 3)
@@ -102,13 +113,17 @@ def _return_when_well(cluster: Cluster, nodes: Mapping[str, Remediated], report:
             for mirror in view.mirrors(awaited):
                 mirror.follow()
             renewals.follow(name for name in leased if name in awaited)
+            awaits_only_kubelets = all(each.awaits_only_its_kubelet for each in awaited.values())
+            since = time.monotonic()
             inbox.process(min(_TICK_SECONDS, deadline.left))
+            if awaits_only_kubelets:
+                report.kubelet_wait += time.monotonic() - since
     within = f"It was not well within the health_timeout of {format_duration(timeout)}"
     return {name: " ".join([f"{within}: {listing(problems[name])}.", *each.advice()]) for name, each in awaited.items()}
 
 
-def _return(cluster: Cluster, name: str, verdict: Verdict, seen: Node | None, report: Report) -> bool:
-    """False if its Node has gone since it was seen."""
+def _return(cluster: Cluster, name: str, verdict: Verdict, seen: Node | None, report: Report) -> None:
+    """It gets no verdict if its Node has gone since it was seen."""
 
     def returned(node: Node) -> Node:
         if has_a_later_cordon(node):
@@ -118,13 +133,10 @@ def _return(cluster: Cluster, name: str, verdict: Verdict, seen: Node | None, re
             )
         return cluster.nodes.returned(node, verdict.outcome)
 
-    with report.about(name):
-        why = "It will be tried again." if verdict.outcome.retries else ""
-        if not cluster.nodes.edit_ours(name, returned, why, seen):
-            return False
+    why = "It will be tried again." if verdict.outcome.retries else ""
+    if cluster.nodes.edit_ours(name, returned, why, seen):
         report.verdicts[name] = verdict
         _note_return(cluster, name, report)
-    return True
 
 
 def _note_return(cluster: Cluster, name: str, report: Report) -> None:

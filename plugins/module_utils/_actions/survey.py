@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Container, Sequence
 from dataclasses import replace
+from functools import partial
 
 from .._drain.families import read_workload
 from .._drain.findings import failure_message
 from .._drain.verdicts import daemon_set_of
-from .._errors import MissingPackage, NoderollError, listing, one_line, reading
+from .._errors import InputError, MissingPackage, NoderollError, listing, one_line, reading
 from .._gates.checks import Source, locate
 from .._kube.errors import ApiError
 from .._kube.kubelets import nodes_with_a_lease
+from .._kube.parallel import for_each, meanwhile
 from .._kube.resources import BUDGETS, CLAIMS, DAEMON_SETS, JOBS, NODE_LEASES, NODES, PODS, REPLICATED, VOLUMES
 from .._messages import DiscoverHosts, ListPhases, Look, MakePlan, Overview, Phases
 from .._model.groups import Group
@@ -30,19 +32,22 @@ from .._settings.settings import Settings
 from .cluster import Cluster
 from .permissions import has_optional, missing_permissions
 
+MOST_NODES = 5000  # As for Kubernetes itself.
+
 
 def discover_hosts(cluster: Cluster, request: DiscoverHosts) -> list[Host]:
     return [Host(node.name, node.address, node.name) for node in cluster.all_nodes()]
 
 
 def look(cluster: Cluster, request: Look) -> Overview:
+    tenure = meanwhile(cluster.lock.tenure)
     record, is_paused = cluster.records.read()
-    return Overview(cluster.client.address, record, is_paused, cluster.lock.tenure())
+    return Overview(cluster.client.address, record, is_paused, tenure())
 
 
 def survey_and_plan(cluster: Cluster, request: MakePlan) -> Plan:
     sources = [locate(check, cluster.client) for check in cluster.settings.health_checks]
-    plan = make_plan(_snapshot(cluster), request.sight, cluster.settings, request.past)
+    plan = make_plan(_snapshot(cluster, len(request.sight.hosts)), request.sight, cluster.settings, request.past)
     if plan.todo:
         namespaces = {pod.partition("/")[0] for pods in plan.pods.values() for pod in pods}
         missing = missing_permissions(cluster.client, cluster.settings, sources, namespaces)
@@ -87,51 +92,72 @@ def _phase(cluster: Cluster, node: Node, is_selected: bool) -> str:
     return (f"passed over ({why})" if why else "pending") if is_selected else ""
 
 
-def _snapshot(cluster: Cluster) -> Snapshot:
+def _snapshot(cluster: Cluster, hosts: int) -> Snapshot:
     client = cluster.client
     options = cluster.settings.drain
-    pods = []
-    needs = {}
-    shared: dict[Needs, Needs] = {}
-    for item in client.items(PODS):
-        pods.append(pod := Pod.from_api(item))
-        asked = Needs.from_api(item)
-        needs[pod.uid] = shared.setdefault(asked, asked)
-    daemon_sets = {(item["metadata"]["namespace"], item["metadata"]["name"]) for item in client.items(DAEMON_SETS)}
+    daemon_sets = meanwhile(lambda: set(map(_key, client.items(DAEMON_SETS.metadata()))))
+    budgets = meanwhile(lambda: [] if options.disable_eviction else list(map(Budget.from_api, client.items(BUDGETS))))
+    listed = [meanwhile(partial(_list_workloads, cluster, kind)) for kind in ("Deployment", "StatefulSet")]
+    leased = meanwhile(lambda: _leased(cluster))
+    nodes, selected = _nodes(cluster)
+    _refuse_too_many(min(hosts, len(selected)))
+    pods, needs = _pods(cluster)
     has_claims = any(pod.claims for pod in pods)
     volumes = map(Volume.from_api, client.items(VOLUMES) if has_claims else ())
     claims = client.items(CLAIMS) if has_claims and options.handover else ()
-    nodes, selected = _nodes(cluster)
     marked = (node.name for node in nodes if is_marked(node, str(cluster.settings.home)))
+    workloads = {workload.lineage: workload for each in listed for workload in each()}
     return Snapshot(
         nodes,
         selected,
         node_groups=_read_groups(cluster.provider, nodes, {*selected, *marked}, cluster.settings),
         pods=pods,
-        leased=_leased(cluster),
+        leased=leased(),
         needs=needs,
-        budgets=[] if options.disable_eviction else list(map(Budget.from_api, client.items(BUDGETS))),
-        workloads=_workloads(cluster, pods),
+        budgets=budgets(),
+        workloads={**workloads, **_adopters(cluster, pods, workloads)},
         jobs=_jobs(cluster, pods),
-        missing_daemon_sets=set(filter(None, map(daemon_set_of, pods))) - daemon_sets,
+        missing_daemon_sets=set(filter(None, map(daemon_set_of, pods))) - daemon_sets(),
         volumes={(volume.namespace, volume.claim): volume for volume in volumes},
-        claims={(item["metadata"]["namespace"], item["metadata"]["name"]): Claim.from_api(item) for item in claims},
+        claims={_key(item): Claim.from_api(item) for item in claims},
     )
 
 
-def _workloads(cluster: Cluster, pods: Sequence[Pod]) -> dict[Lineage, Workload]:
-    listed = (
-        Workload.from_api({**item, "apiVersion": "apps/v1", "kind": kind})
-        for kind in ("Deployment", "StatefulSet")
-        for item in cluster.client.items(REPLICATED["apps/v1", kind])
-    )
-    workloads = {workload.lineage: workload for workload in listed}
-    if cluster.settings.drain.handover:  # Only this needs to know who has adopted a ReplicaSet.
-        unknown = {pod.lineage: pod for pod in pods if pod.lineage and pod.lineage not in workloads}
-        for lineage, pod in unknown.items():
-            if workload := read_workload(cluster.client, pod):
-                workloads[lineage] = workload
-    return workloads
+def _refuse_too_many(count: int) -> None:
+    if count > MOST_NODES:
+        raise InputError(
+            f"The roll would have {count:,} nodes, and the most is {MOST_NODES:,}. Split it by a label, and give each "
+            "part a lock of its own, such as: -e selector=pool=web -e lock_name=web"
+        )
+
+
+def _key(item: Json) -> tuple[str, str]:
+    return item["metadata"]["namespace"], item["metadata"]["name"]
+
+
+def _pods(cluster: Cluster) -> tuple[list[Pod], dict[str, Needs]]:
+    pods = []
+    needs = {}
+    shared: dict[Needs, Needs] = {}
+    for item in cluster.client.items(PODS):
+        pods.append(pod := Pod.from_api(item))
+        asked = Needs.from_api(item)
+        needs[pod.uid] = shared.setdefault(asked, asked)
+    return pods, needs
+
+
+def _list_workloads(cluster: Cluster, kind: str) -> list[Workload]:
+    items = cluster.client.items(REPLICATED["apps/v1", kind])
+    return [Workload.from_api({**item, "apiVersion": "apps/v1", "kind": kind}) for item in items]
+
+
+def _adopters(cluster: Cluster, pods: Sequence[Pod], known: Container[Lineage]) -> dict[Lineage, Workload]:
+    """Only a handover needs to know who has adopted a ReplicaSet."""
+    if not cluster.settings.drain.handover:
+        return {}
+    unknown = {pod.lineage: pod for pod in pods if pod.lineage and pod.lineage not in known}
+    found = for_each(partial(read_workload, cluster.client), unknown.values())
+    return {lineage: workload for lineage, workload in zip(unknown, found) if workload}
 
 
 def _jobs(cluster: Cluster, pods: Sequence[Pod]) -> dict[str, Job] | None:

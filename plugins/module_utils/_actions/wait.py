@@ -11,10 +11,11 @@ from .._errors import listing
 from .._gates.gate import ClusterView
 from .._gates.registry import GATES
 from .._gates.workloads import count_displaced
+from .._kube.parallel import meanwhile
 from .._kube.watch import Inbox
 from .._messages import AwaitGates, GateResult, NoteRecovery
 from .._model.marks import is_out, phase_of
-from .._model.objects import Node, Pod
+from .._model.objects import Node, Pod, Workload
 from .._model.phases import IN_FLIGHT
 from .._model.record import Record
 from .._progress import Progress
@@ -29,13 +30,15 @@ _GATHER_SECONDS = 0.02
 
 def note_departure(
     cluster: Cluster, pods: Sequence[Pod], excused: Mapping[str, list[str]], drained: Sequence[Node] = ()
-) -> None:
-    """Before any eviction, so that a later run knows what to wait for. An entry that exists is the older one."""
-    displaced = count_displaced(cluster.client, pods)
+) -> list[Workload]:
+    """Before any eviction, so that a later run knows what to wait for. Return the workloads that were read for it."""
+    stored = meanwhile(cluster.records.read)
+    displaced, workloads = count_displaced(cluster.client, pods)
+    stored()
 
     def change(record: Record) -> Record:
         by_lineage = {each.lineage: each for each in record.displaced}
-        for each in displaced:
+        for each in displaced:  # An entry that exists is the older one.
             older = by_lineage.get(each.lineage, each)
             by_lineage[each.lineage] = replace(older, nodes=sorted({*older.nodes, *each.nodes}))
         return replace(
@@ -46,6 +49,7 @@ def note_departure(
         )
 
     cluster.records.edit(lambda record: record and change(record))
+    return workloads
 
 
 def await_gates(cluster: Cluster, request: AwaitGates) -> GateResult:
@@ -53,23 +57,28 @@ def await_gates(cluster: Cluster, request: AwaitGates) -> GateResult:
     record = cluster.records.require()
     with contextlib.closing(Inbox()) as inbox:
         view = ClusterView(cluster.client, inbox, record, cluster.settings)
+        wait = _Wait(view, request.seconds)
         # A node in flight may yet displace more.
         in_flight = {node.name for node in view.nodes if phase_of(node) in IN_FLIGHT}
         judged = sorted({*record.unchecked, *(name for each in record.displaced for name in each.nodes)} - in_flight)
-        problems = _Wait(view, request.seconds).run(inbox, cluster.progress)
+        problems = wait.run(inbox, cluster.progress)
     cluster.progress.status = ""
     if request.is_last_check and not problems:
-        note_recovery(cluster, NoteRecovery(judged))
+        _forget_recovered(cluster, judged, view.nodes)
     return GateResult(problems, judged)
 
 
 def note_recovery(cluster: Cluster, request: NoteRecovery) -> None:
+    _forget_recovered(cluster, request.judged, cluster.nodes_named(request.judged))
+
+
+def _forget_recovered(cluster: Cluster, judged: Sequence[str], nodes: Sequence[Node]) -> None:
     """A node that is still out keeps its entry, or its next attempt would excuse what this one broke."""
+    out = [node for node in nodes if node.name in judged and is_out(node)]
 
     def change(record: Record) -> Record:
-        out = [node for node in map(cluster.node, request.judged) if node and is_out(node)]
-        well = set(request.judged) - {node.name for node in out}
-        over = set(request.judged) - {node.name for node in out if phase_of(node) in IN_FLIGHT}
+        well = set(judged) - {node.name for node in out}
+        over = set(judged) - {node.name for node in out if phase_of(node) in IN_FLIGHT}
         displaced = (replace(each, nodes=sorted(set(each.nodes) - over)) for each in record.displaced)
         return replace(
             record,
@@ -85,6 +94,7 @@ class _Wait:
     def __init__(self, view: ClusterView, seconds: float) -> None:
         self._view = view
         self._gates = [gate(view) for gate in GATES]
+        view.load()
         self._deadline = Deadline(seconds)
         # Only a node that has come back since the last gate calls for a soak.
         self._soak_seconds = view.settings.soak if any(not is_out(node) for node in view.unchecked_nodes) else 0

@@ -5,13 +5,13 @@ from __future__ import annotations
 import contextlib
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from .._errors import NoderollError, counted, listing
 from .._kube.client import Client
 from .._kube.watch import Inbox
-from .._model.objects import Node, Pod
+from .._model.objects import Node, Pod, Workload
 from .._progress import Progress
 from .._service import Deadline
 from .assessor import Assessor
@@ -75,6 +75,10 @@ class Drain:
 
     def pods(self, name: str) -> list[Pod]:
         return self._view.pods(name)
+
+    def expect(self, workloads: Iterable[Workload]) -> None:
+        """The caller has just read these, which saves the drain a request for each."""
+        self._view.expect(workloads)
 
     def refuse(self) -> list[str]:
         """Set aside the nodes that cannot be drained as they are, and return their names."""

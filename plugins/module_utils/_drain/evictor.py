@@ -7,14 +7,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 from .._kube.client import Client
 from .._kube.errors import ApiError, Unreachable
+from .._kube.parallel import MOST_IN_FLIGHT
 from .._kube.resources import PODS
 from .._kube.watch import Inbox
 from .._model.objects import Json, Pod
 from .ledger import Ledger
 from .options import DrainOptions
 from .replies import Kind, Reply, read_refusal
-
-_THREADS = 8
 
 
 class Evictor:
@@ -23,7 +22,7 @@ class Evictor:
         self._inbox = inbox
         self._ledger = ledger
         self._options = options
-        self._pool = ThreadPoolExecutor(_THREADS)
+        self._pool = ThreadPoolExecutor(MOST_IN_FLIGHT)
         self._sent: dict[Future[Reply], Pod] = {}
 
     def send(self, pod: Pod) -> None:

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from .._kube.client import Client
+from .._kube.parallel import for_each
 from .._kube.resources import PODS, REPLICATED
 from .._kube.watch import Inbox, Watch
 from .._model.objects import Budget, Json, Lineage, Owner, Pod, Workload
@@ -29,6 +30,7 @@ class Families:
         self._inbox = inbox
         self._draining = draining
         self._known: dict[str, tuple[float, Family | None]] = {}
+        self._expected: dict[Lineage, Workload] = {}
         self._versions: dict[str, str] = {}
         self._watches: dict[str, Watch] = {}
         self._adopters: dict[Owner, Owner | None] = {}  # By ReplicaSet.
@@ -36,15 +38,23 @@ class Families:
     def of(self, pods: Iterable[Pod]) -> dict[str, Family]:
         """By the UID of each pod's controller."""
         samples = {pod.controller: pod for pod in pods if pod.controller}
-        stale = (each for each in samples if time.monotonic() >= self._known.get(each.uid, (0, None))[0])
-        workloads = {controller: read_workload(self._client, samples[controller]) for controller in stale}
-        members: dict[Owner, list[Pod]] = {}
-        for group in _listable_together({owner: each for owner, each in workloads.items() if each}):
-            members.update(self._read_members(group))
+        stale = [each for each in samples if time.monotonic() >= self._known.get(each.uid, (0, None))[0]]
+        workloads = dict(zip(stale, for_each(lambda owner: self._workload_of(samples[owner]), stale)))
+        groups = _listable_together({owner: each for owner, each in workloads.items() if each})
+        members = {owner: pods for found in for_each(self._read_members, groups) for owner, pods in found.items()}
         for controller, workload in workloads.items():
             family = Family(workload, tuple(members[controller])) if workload else None
             self._known[controller.uid] = time.monotonic() + _LIFETIME_SECONDS, family
         return {each.uid: family for each in samples if (family := self._known[each.uid][1])}
+
+    def expect(self, workloads: Iterable[Workload]) -> None:
+        """These have just been read, and serve for the first answer about each."""
+        self._expected = {each.lineage: each for each in workloads}
+
+    def _workload_of(self, pod: Pod) -> Workload | None:
+        workload = self._expected.pop(pod.lineage, None) if pod.lineage else None
+        is_its_own = workload and workload.owner.kind != "ReplicaSet" and workload.selector.matches(pod.labels)
+        return workload if is_its_own else read_workload(self._client, pod)
 
     def follow(self) -> None:
         for namespace in self._versions.keys() - self._watches.keys():
@@ -56,6 +66,7 @@ class Families:
 
     def forget(self) -> None:
         self._known.clear()
+        self._expected.clear()
 
     def _on_pod(self, item: Json, _deleted: bool) -> None:
         namespace = item["metadata"]["namespace"]

@@ -42,7 +42,7 @@ def _kind(error: ApiError) -> Kind:
     if error.status == 409:
         return Kind.CONFLICT
     if error.status == 429:
-        return Kind.BUDGET if "DisruptionBudget" in error.causes else Kind.THROTTLED
+        return Kind.THROTTLED if error.is_throttling else Kind.BUDGET
     if "NamespaceTerminating" in error.causes:
         return Kind.LEAVING
     # These two can be told only by their text.

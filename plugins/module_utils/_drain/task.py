@@ -8,6 +8,7 @@ from .._errors import InputError, counted, listing, reading
 from .._kube.client import Client
 from .._kube.errors import ApiError
 from .._kube.nodes import edit_node, read_nodes, require_nodes
+from .._kube.parallel import for_each
 from .._model.objects import Json, Node
 from .._model.syntax import parse_node_names
 from .._operation import Context, Params, Result
@@ -70,8 +71,7 @@ def _switch(nodes: Sequence[Node], cordon: bool, context: Context[Client]) -> li
 
     names = [node.name for node in nodes if change(node)]
     if not context.check_mode:
-        for name in names:
-            edit_node(context.client, name, change)
+        for_each(lambda name: edit_node(context.client, name, change), names)
     return names
 
 

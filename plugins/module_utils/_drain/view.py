@@ -8,9 +8,10 @@ from typing import Any
 
 from .._kube.client import Client
 from .._kube.nodes import NodesAndPods, mirror_by_name
+from .._kube.parallel import for_each
 from .._kube.resources import ATTACHMENTS, BUDGETS, CLAIMS, DAEMON_SETS, NODES
-from .._kube.watch import Inbox, Mirror
-from .._model.objects import Attachment, Budget, Claim, Json, Node, Pod
+from .._kube.watch import Inbox, Mirror, load, refresh
+from .._model.objects import Attachment, Budget, Claim, Json, Node, Pod, Workload
 from .families import Families, read_unready
 from .options import DrainOptions
 from .snapshot import Family, Peers, Snapshot
@@ -34,6 +35,7 @@ class View:
         self._daemon_sets: dict[tuple[str, str], bool] = {}
         self._claims: dict[tuple[str, str], Claim | None] = {}
         self._unready: dict[Budget, tuple[float, list[Pod]]] = {}
+        load([*self._own.mirrors(names), *self._shared])
 
     def follow(self, names: Iterable[str]) -> None:
         for mirror in (*self._own.mirrors(names), *self._shared):
@@ -42,11 +44,8 @@ class View:
 
     def refresh(self, names: Iterable[str], explanations: bool = False) -> None:
         """A watch may lag, so each conclusion rests on a new list."""
-        for mirror in self._own.mirrors(names):
-            mirror.refresh()
+        refresh([*self._own.mirrors(names), *(self._shared if explanations else ())])
         if explanations:
-            for shared in self._shared:
-                shared.refresh()
             self._families.forget()
             self._unready.clear()
 
@@ -63,8 +62,9 @@ class View:
         for budget in self._budgets or ():
             budgets.setdefault(budget.namespace, []).append(budget)
         daemon_sets = set(filter(None, map(daemon_set_of, pods)))
-        for namespace, name in daemon_sets - self._daemon_sets.keys():
-            self._daemon_sets[namespace, name] = bool(self._client.get(DAEMON_SETS.named(name, namespace)))
+        unknown = sorted(daemon_sets - self._daemon_sets.keys())
+        found = for_each(self._client.get, (DAEMON_SETS.named(name, space).metadata() for space, name in unknown))
+        self._daemon_sets.update(zip(unknown, map(bool, found)))
         missing = {each for each in daemon_sets if not self._daemon_sets[each]}
         ahead = {node.name for mirror in self._ahead for node in mirror if self._peers.is_still_ahead(node)}
         return Snapshot(nodes, pods, budgets, missing, self._peers.will_return, ahead)
@@ -75,11 +75,14 @@ class View:
     def families(self, pods: Iterable[Pod]) -> dict[str, Family]:
         return self._families.of(pods)
 
+    def expect(self, workloads: Iterable[Workload]) -> None:
+        self._families.expect(workloads)
+
     def claims(self, pods: Iterable[Pod]) -> dict[tuple[str, str], Claim]:
         wanted = {(pod.namespace, name) for pod in pods for name in (*pod.claims, *pod.ephemeral_claims)}
-        for namespace, name in wanted - self._claims.keys():
-            item = self._client.get(CLAIMS.named(name, namespace))
-            self._claims[namespace, name] = Claim.from_api(item) if item else None
+        unknown = sorted(wanted - self._claims.keys())
+        found = for_each(self._client.get, (CLAIMS.named(name, namespace) for namespace, name in unknown))
+        self._claims.update({key: Claim.from_api(item) if item else None for key, item in zip(unknown, found)})
         return {key: claim for key in wanted if (claim := self._claims[key])}
 
     def unready(self, budgets: Iterable[Budget]) -> dict[str, list[Pod]]:

@@ -10,4 +10,4 @@ from .gate import Gate
 
 class ControlPlaneGate(Gate):
     def problems(self) -> Iterator[str]:
-        return health.missing_static_pods(list(self.cluster.nodes), self.cluster.pods, self.cluster.record.baseline)
+        return health.missing_static_pods(self.cluster.nodes, self.cluster.pods, self.cluster.record.baseline)

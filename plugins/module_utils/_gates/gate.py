@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import abc
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any, Callable, TypeVar
 
 from .._kube.client import Client
+from .._kube.digest import Digest, Row
 from .._kube.resources import NODES, PODS, Ref
-from .._kube.watch import Inbox, Mirror, Poll
+from .._kube.watch import Inbox, Mirror, Poll, load
 from .._model.objects import Json, Node, Pod
 from .._model.record import Record
 from .._settings.settings import Settings
@@ -36,7 +37,10 @@ class Gate(abc.ABC):
 
 
 class ClusterView:
-    """Copies of objects, which watches keep current."""
+    """Copies of objects, which watches keep current.
+
+    In a large cluster, `nodes` and `pods` leave out those that are plainly well and no concern of the last batch.
+    """
 
     def __init__(self, client: Client, inbox: Inbox, record: Record, settings: Settings) -> None:
         self.client = client
@@ -44,39 +48,77 @@ class ClusterView:
         self.settings = settings
         self.on_setback: Callable[[], object] = bool  # It hears of each change that may be for the worse.
         self._inbox = inbox
-        self._sources: list[Mirror[Any] | Poll[Any]] = []
-        self.nodes = self.watch(NODES, Node.from_api, is_well=lambda node: node.ready and not node.ills)
-        namespaces = {*record.baseline["namespaces"], *(each.lineage.namespace for each in record.displaced)}
-        scopes = sorted(namespaces) if len(namespaces) <= _MOST_NAMESPACES else [""]
-        self._pods = [self.watch(PODS.where(each), Pod.from_api, is_well=lambda pod: pod.serving) for each in scopes]
+        self._mirrors: list[Mirror[Any]] = []
+        self._polls: list[Poll[Any]] = []
+        disturbed = (name for each in record.displaced for name in each.nodes)
+        self._concerned = {*record.unchecked, *disturbed, *record.baseline["control_plane"]}
+        self._nodes = Digest(client, inbox, NODES, Node.from_api, self._select_node)
+        self._pods = [Digest(client, inbox, ref, Pod.from_api, self._select_pod) for ref in system_pods(record)]
+        self._add(self._nodes, is_well=lambda node: node.ready and not node.ills)
+        for mirror in self._pods:
+            self._add(mirror, is_well=lambda pod: pod.serving)
+
+    @property
+    def nodes(self) -> list[Node]:
+        return list(self._nodes)
 
     @property
     def pods(self) -> list[Pod]:
-        """Only of the namespaces that have critical pods or DaemonSets, or a workload that the roll has displaced."""
+        """Only of the namespaces that have critical pods or DaemonSets."""
         return [pod for mirror in self._pods for pod in mirror]
 
     @property
     def unchecked_nodes(self) -> list[Node]:
         """Those that were drained or have joined since a gate last passed."""
-        return [node for node in self.nodes if node.name in self.record.unchecked]
+        return [node for node in self._nodes if node.name in self.record.unchecked]
 
     def watch(self, ref: Ref, parse: Callable[[Json], T], is_well: Callable[[T], bool] | None = None) -> Iterable[T]:
-        """List the objects now, and follow them. `is_well` spares a soak from judging changes for the better."""
-
-        def on_change(parsed: T | None) -> None:
-            if not (parsed and is_well and is_well(parsed)):
-                self.on_setback()
-
+        """The objects as they are at each moment. `is_well` spares a soak from judging changes for the better."""
         mirror = Mirror(self.client, self._inbox, ref, parse)
-        mirror.on_change = on_change
-        self._sources.append(mirror)
+        self._add(mirror, is_well)
         return mirror
 
     def poll(self, ref: Ref, parse: Callable[[Json], T]) -> Iterable[T]:
         """For a kind that cannot be watched."""
-        self._sources.append(poll := Poll(self.client, ref, parse))
+        self._polls.append(poll := Poll(self.client, ref, parse))
         return poll
 
+    def load(self) -> None:
+        """All that the gates have asked for, side by side."""
+        load(self._mirrors)
+        # A node that has joined, or is being removed, answers for its pods.
+        self._nodes.include({pod.node for pod in self.pods if pod.critical and not pod.ready and pod.node})
+
     def follow(self) -> None:
-        for source in self._sources:
-            source.follow()
+        for mirror in self._mirrors:
+            mirror.follow()
+        for poll in self._polls:
+            poll.follow()
+
+    def _add(self, mirror: Mirror[T], is_well: Callable[[T], bool] | None) -> None:
+        def on_change(parsed: T | None) -> None:
+            if not (parsed and is_well and is_well(parsed)):
+                self.on_setback()
+
+        mirror.on_change = on_change
+        self._mirrors.append(mirror)
+
+    def _select_node(self, row: Row) -> str:
+        is_plain = row["Status"] == "Ready" and row["Name"] not in self._concerned
+        return "" if is_plain else f"metadata.name={row['Name']}"
+
+    def _select_pod(self, row: Row) -> str:
+        if row["Node"] in self._concerned:
+            return f"spec.nodeName={row['Node']}"
+        has_all = all(len(set(row[heading].split("/"))) == 1 for heading in ("Ready", "Readiness Gates"))  # As 2/2.
+        is_plain = row["Status"] == "Completed" or (row["Status"] == "Running" and has_all)
+        return "" if is_plain else f"metadata.name={row['Name']}"
+
+
+def system_pods(record: Record) -> list[Ref]:
+    return [PODS.where(each) for each in few_or_all(record.baseline["namespaces"])]
+
+
+def few_or_all(namespaces: Collection[str]) -> list[str]:
+    """The empty name stands for all."""
+    return sorted(namespaces) if len(namespaces) <= _MOST_NAMESPACES else [""]

@@ -13,7 +13,7 @@ class NodesGate(Gate):
     def problems(self) -> Iterator[str]:
         record = self.cluster.record
         pods = self.cluster.pods
-        yield from health.cluster_problems(list(self.cluster.nodes), pods, record.baseline, record.newest_node)
+        yield from health.cluster_problems(self.cluster.nodes, pods, record.baseline, record.newest_node)
         by_node = defaultdict(list)
         for pod in pods:
             by_node[pod.node].append(pod)

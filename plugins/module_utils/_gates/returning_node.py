@@ -18,6 +18,7 @@ class ReturningNode:
     def __init__(
         self, view: NodesAndPods, renewals: Renewals, name: str, excused: Sequence[str], work: Remediated
     ) -> None:
+        self.awaits_only_its_kubelet = False
         self._view = view
         self._renewals = renewals
         self._name = name
@@ -36,6 +37,7 @@ class ReturningNode:
     def problems(self) -> list[str]:
         node = self._view.node(self._name)
         pods = self._view.pods(self._name)
+        self.awaits_only_its_kubelet = False
         if not node:
             return [f"node {self._name} was deleted, and has not registered again"]
         found = health.boot_problems(node, self._work.portrait, self._work.host_boot_id) or health.node_problems(
@@ -45,7 +47,10 @@ class ReturningNode:
         is_early = time.monotonic() < self._sound_since + health.DOUBT_SECONDS
         if is_early and not found:
             found = health.doubts(node, pods, self._work.portrait)
-        return found if self._shows_life(node) else [health.kubelet_problem(node), *found]
+        if self._shows_life(node):
+            return found
+        self.awaits_only_its_kubelet = not found
+        return [health.kubelet_problem(node), *found]
 
     def _shows_life(self, node: Node) -> bool:
         """A boot ID from before the remediation's end proves nothing: a later task may have stopped the kubelet."""

@@ -8,16 +8,18 @@ from collections.abc import Iterator, Mapping
 from typing import Any, Callable
 
 from .._progress import Progress
-from .._service import Connected
+from .._service import Connected, Deadline
 from .errors import ApiError, LoginFailed, Unreachable
 from .resources import EVENTS, LEASES, Ref
-from .transport import READ_SECONDS, Transport
+from .transport import READ_SECONDS, shared_transport
 
 Json = dict[str, Any]
 
 _PAGE_SIZE = 500
+_ROWS_IN_A_PAGE = 5000
 _UNGUARDED = (LEASES.plural, EVENTS.plural)  # One is how the guard works, and the other changes nothing.
 _FEWEST_EDIT_TRIES = 5
+_WAITING = "Waiting for the API server."
 _FIRST_PAUSE_SECONDS = 0.1
 _LONGEST_PAUSE_SECONDS = 2
 # The server ends each watch before the read would time out, so a silent connection shows as an error.
@@ -27,8 +29,9 @@ _WATCH_SECONDS = READ_SECONDS - 5
 class Client(Connected):
     def __init__(self, options: Mapping[str, Any], progress: Progress) -> None:
         super().__init__()
-        self._transport = Transport(options)
+        self._transport = shared_transport(options)
         self._progress = progress
+        self._quiet = Deadline(0)
 
     @property
     def address(self) -> str:
@@ -36,7 +39,7 @@ class Client(Connected):
         return f"{credentials.server} (context {credentials.context})" if credentials.context else credentials.server
 
     def close(self) -> None:
-        self._transport.close()
+        """Its connections stay open for the task's next request, and end with the task's process."""
 
     @property
     def server_time(self) -> float:
@@ -44,7 +47,8 @@ class Client(Connected):
         return time.time() + self._transport.clock_offset
 
     def get(self, ref: Ref) -> Json | None:
-        return self._unless_gone(lambda: self._transport.request(f"read {ref}", "GET", ref.url()))
+        form = "PartialObjectMetadata" if ref.is_metadata_only else ""
+        return self._unless_gone(lambda: self._request(f"read {ref}", "GET", ref, ref.url(), form=form))
 
     def edit(self, ref: Ref, change: Callable[[Json], Json], manager: str = "", seen: Json | None = None) -> bool:
         """Apply the merge patch that `change` makes of an object, and return whether the object exists.
@@ -71,9 +75,10 @@ class Client(Connected):
                     raise
         return False
 
-    def create_or_edit(self, ref: Ref, change: Callable[[Json], Json]) -> None:
+    def create_or_edit(self, ref: Ref, change: Callable[[Json], Json], seen: Json | None = None) -> None:
         """As `edit`. For an object that does not exist, `change` is given an empty one."""
-        while not self.edit(ref, change):
+        while not self.edit(ref, change, seen=seen):
+            seen = None
             if not (body := change({})):
                 return
             body = {**body, "metadata": {**body.get("metadata", {}), "name": ref.name}}
@@ -109,26 +114,43 @@ class Client(Connected):
 
     def review(self, ref: Ref, body: Json) -> Json:
         """Ask a question that the server takes as a POST, and does not store."""
-        return self._persist(lambda: self._transport.request(f"create {ref}", "POST", ref.url(), body))
+        return self._persist(lambda: self._request(f"create {ref}", "POST", ref, ref.url(), body))
 
     def write_once(self, action: str, method: str, ref: Ref, body: Json, manager: str = "") -> Json:
         """For a write that is not safe to repeat without a fresh look."""
+        self._heed_throttling(ref)
         if ref.plural not in _UNGUARDED:
             self.before_write()
-        reply = self._transport.request(action, method, ref.url(fieldManager=manager), body)
+        reply = self._request(action, method, ref, ref.url(fieldManager=manager), body)
         self.has_written = True
         return reply
 
     def pages(self, ref: Ref, size: int = _PAGE_SIZE) -> Iterator[tuple[list[Json], str]]:
         """Yield the items of each page, with the version from which to watch."""
-        token = ""
+        for page in self._pages(ref, "PartialObjectMetadataList" if ref.is_metadata_only else "", limit=size):
+            yield _items_and_version(page)
+
+    def only_page(self, ref: Ref, size: int) -> tuple[list[Json], str] | None:
+        """None if there are more objects than that."""
+        page = next(self._pages(ref, "", limit=size))
+        return None if page.get("metadata", {}).get("continue") else _items_and_version(page)
+
+    def table(self, ref: Ref) -> tuple[list[dict[str, str]], str]:
+        """What `kubectl get --output wide` would print of each object, and the version from which to watch."""
+        rows = []
+        for page in self._pages(ref, "Table", limit=_ROWS_IN_A_PAGE, includeObject="None"):
+            headings = [column["name"] for column in page.get("columnDefinitions") or ()]
+            rows += [dict(zip(headings, row["cells"])) for row in page.get("rows") or ()]
+        return rows, _items_and_version(page)[1]
+
+    def _pages(self, ref: Ref, form: str, **query: str | int) -> Iterator[Json]:
         while True:
-            url = ref.url(limit=size, **{"continue": token})
-            page = self._persist(functools.partial(self._transport.request, f"list {ref}", "GET", url))
-            metadata = page.get("metadata", {})
-            yield page.get("items") or [], metadata.get("resourceVersion", "")
-            token = metadata.get("continue", "")
-            if not token:
+            page = self._persist(
+                functools.partial(self._request, f"list {ref}", "GET", ref, ref.url(**query), form=form)
+            )
+            yield page
+            query["continue"] = page.get("metadata", {}).get("continue", "")
+            if not query["continue"]:
                 return
 
     def items(self, ref: Ref) -> Iterator[Json]:
@@ -138,6 +160,21 @@ class Client(Connected):
     def events(self, ref: Ref, version: str) -> Iterator[Json]:
         url = ref.url(watch=1, resourceVersion=version, allowWatchBookmarks=1, timeoutSeconds=_WATCH_SECONDS)
         return self._transport.stream(f"watch {ref}", url)
+
+    def _request(self, action: str, method: str, ref: Ref, url: str, body: Json | None = None, form: str = "") -> Json:
+        if method == "GET":  # A write has waited already, before its look at the lock.
+            self._heed_throttling(ref)
+        try:
+            return self._transport.request(action, method, url, body, form)
+        except ApiError as error:
+            if error.is_throttling and error.retry_after > self._quiet.left:
+                self._quiet = Deadline(error.retry_after)
+            raise
+
+    def _heed_throttling(self, ref: Ref) -> None:
+        """A server that turns one request away for its load wants none for that long. Only the lock cannot wait."""
+        if self._quiet.left and ref.plural != LEASES.plural:
+            time.sleep(min(self._quiet.left, self.deadline().left))
 
     def _unless_gone(self, request: Callable[[], Json]) -> Json | None:
         try:
@@ -156,7 +193,7 @@ class Client(Connected):
         started = time.monotonic()
         deadline = self.deadline()
         pause = _FIRST_PAUSE_SECONDS
-        status = self._progress.status
+        status = None  # What to show again, once an outage is over.
         while True:
             try:
                 reply = request()
@@ -164,10 +201,17 @@ class Client(Connected):
                 self.is_known_good |= isinstance(error, ApiError) and error.is_from_kubernetes
                 if not (self._may_pass(error) and self.may_retry(started, deadline)):
                     raise
-                self._progress.status = f"Waiting for the API server. {error}"
+                if not self._progress.status.startswith(_WAITING):
+                    status = self._progress.status
+                self._progress.status = f"{_WAITING} {error}"
                 time.sleep(min(max(pause, getattr(error, "retry_after", 0)), deadline.left))
                 pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
             else:
                 self.is_known_good = True
-                self._progress.status = status
+                if status is not None:
+                    self._progress.status = status
                 return reply
+
+
+def _items_and_version(page: Json) -> tuple[list[Json], str]:
+    return page.get("items") or [], page.get("metadata", {}).get("resourceVersion", "")

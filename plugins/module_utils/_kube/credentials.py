@@ -6,7 +6,7 @@ import base64
 import contextlib
 import os
 import ssl
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from .._secrets import find_secrets, mask
 from . import oidc
 from .exec_plugin import run_plugin
 from .kubeconfig import DEFAULT_PATH, Context, Entry, editing_user, read_context, secrets_in
+from .logins import shared_login
 from .pools import choose_proxy, tls_context
 
 try:
@@ -52,8 +53,8 @@ class Credentials:
     secrets: frozenset[str]
 
 
-def load_credentials(options: Mapping[str, Any]) -> Credentials:
-    """Each call reads the files again, and runs any credential plugin again."""
+def load_credentials(options: Mapping[str, Any], rejected: Container[str] = ()) -> Credentials:
+    """Each call reads the files again. `rejected` are the secrets of a login that the server no longer takes."""
     if not HAS_KUBERNETES:
         raise MissingPackage("kubernetes")
     source = _kubeconfig(options)
@@ -64,7 +65,9 @@ def load_credentials(options: Mapping[str, Any]) -> Credentials:
         secrets.update(find_secrets([context.cluster, context.user]))
         server = _server_url(context.cluster["server"])
         headers = list(_impersonation(context.user))
-        user = {**context.user, **_log_in(context, saves=options.get("persist_config", True))}
+        login = _log_in(context, options.get("persist_config", True), rejected)
+        secrets.update(login.values())
+        user = {**context.user, **login}
         authorization = _authorization(user)
         proxy = choose_proxy(server, context.cluster.get("proxy-url"), options.get("no_proxy"))
         if authorization:
@@ -171,7 +174,7 @@ def _server_url(host: str) -> str:
     raise InputError(f"{host!r} is not the address of an API server. Write it as https://HOST:PORT.")
 
 
-def _log_in(context: Context, saves: bool) -> Entry:
+def _log_in(context: Context, saves: bool, rejected: Container[str]) -> Entry:
     """What the user needs besides its own keys. The order is kubectl's."""
     user = context.user
     if "tokenFile" in user and ("token" not in user or os.path.exists(user["tokenFile"])):
@@ -182,7 +185,8 @@ def _log_in(context: Context, saves: bool) -> Entry:
         is_oidc = user["auth-provider"]["name"] == "oidc"
         return {"token": oidc.id_token(context, saves) if is_oidc else _token_of_a_retired_provider(context, saves)}
     if "exec" in user and not user.keys() & {"client-certificate", "client-certificate-data"}:
-        return run_plugin(user["exec"], context.cluster)
+        question = user["exec"], context.cluster
+        return shared_login(question, lambda: run_plugin(*question), rejected).user
     return {}
 
 

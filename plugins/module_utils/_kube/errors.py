@@ -60,6 +60,10 @@ class ApiError(NoderollError):
         return self.status == 404 and self.is_from_kubernetes
 
     @property
+    def is_throttling(self) -> bool:
+        return self.status == 429 and "DisruptionBudget" not in self.causes
+
+    @property
     def is_transient(self) -> bool:
         return self.status in (408, 429) or self.status >= 500 or (self.status == 404 and not self.is_gone)
 

@@ -1,4 +1,4 @@
-"""Writes Events on Nodes, from a thread, so that neither an error nor a slow server holds up the caller."""
+"""Writes Events on Nodes, from threads, so that neither an error nor a slow server holds up the caller."""
 
 from __future__ import annotations
 
@@ -8,10 +8,12 @@ import time
 
 from .._errors import NoderollError
 from .._model.syntax import format_timestamp
+from .._service import Deadline
 from .client import Client, Json
 from .resources import EVENTS
 
 _FLUSH_SECONDS = 2
+_MOST_SENDERS = 8
 _MOST_CHARACTERS = 1000
 _LONGEST_PREFIX = 200  # Of the 253 that a name may have.
 
@@ -21,7 +23,7 @@ class NodeEvents:
         self.error = ""
         self._client = client
         self._queue: queue.SimpleQueue[Json | None] = queue.SimpleQueue()
-        self._sender = threading.Thread(target=self._send, daemon=True)
+        self._senders: list[threading.Thread] = []
 
     def add(self, node: str, reason: str, message: str, is_warning: bool) -> None:
         now = format_timestamp(self._client.server_time)
@@ -39,14 +41,18 @@ class NodeEvents:
                 "count": 1,
             }
         )
-        if not self._sender.ident:
-            self._sender.start()
+        if len(self._senders) < _MOST_SENDERS:
+            sender = threading.Thread(target=self._send, daemon=True)
+            sender.start()
+            self._senders.append(sender)
 
     def close(self) -> None:
-        self._queue.put(None)
-        if self._sender.ident:
-            self._sender.join(_FLUSH_SECONDS)
-        if self._sender.is_alive():
+        deadline = Deadline(_FLUSH_SECONDS)
+        for _sender in self._senders:
+            self._queue.put(None)
+        for sender in self._senders:
+            sender.join(deadline.left)
+        if any(sender.is_alive() for sender in self._senders):
             self.error = self.error or "The API server is slow to take them."
 
     def _send(self) -> None:

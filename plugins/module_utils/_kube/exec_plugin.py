@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import base64
 import json
+import math
 import os
 import subprocess
 import sys
+from typing import NamedTuple
 
 from .._errors import InputError, one_line
+from .._model.syntax import parse_timestamp
 from .._values import format_duration
 from .kubeconfig import Entry
 from .pools import read_pem
@@ -19,8 +22,12 @@ _CLUSTER_KEYS = ("server", "tls-server-name", "insecure-skip-tls-verify", "proxy
 _EXTENSION = "client.authentication.k8s.io/exec"
 
 
-def run_plugin(plugin: Entry, cluster: Entry) -> Entry:
-    """Return the token or the certificate that it gives, under the keys of a kubeconfig's user."""
+class Login(NamedTuple):
+    user: Entry  # The token or the certificate, under the keys of a kubeconfig's user.
+    expires: float
+
+
+def run_plugin(plugin: Entry, cluster: Entry) -> Login:
     kind = {"apiVersion": plugin["apiVersion"], "kind": "ExecCredential"}
     spec: Entry = {"interactive": False}
     if plugin.get("provideClusterInfo"):
@@ -29,6 +36,8 @@ def run_plugin(plugin: Entry, cluster: Entry) -> Entry:
     try:
         reply = json.loads(output)
         credentials = _credentials(reply["status"]) if reply["apiVersion"] == kind["apiVersion"] else {}
+        expiry = reply["status"].get("expirationTimestamp")
+        expires = parse_timestamp(expiry) if expiry else math.inf
     except (ValueError, LookupError, TypeError, AttributeError):
         credentials = {}
     if not credentials:  # Its output is not quoted, because it may hold a token all the same.
@@ -36,7 +45,7 @@ def run_plugin(plugin: Entry, cluster: Entry) -> Entry:
             f"its credential plugin {plugin['command']} printed no ExecCredential of {kind['apiVersion']} "
             "with a token or a certificate. Try `kubectl get nodes`."
         )
-    return credentials
+    return Login(credentials, expires)
 
 
 def _run(plugin: Entry, request: str) -> bytes:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from .client import Client, Json
-from .nodes import mirror_by_name
+from .nodes import mirror_by_name, named_one
 from .resources import NODE_LEASES
-from .watch import Inbox
+from .watch import Inbox, load
 
 
 class _Lease(NamedTuple):
@@ -24,12 +24,18 @@ def nodes_with_a_lease(client: Client) -> set[str]:
     return {lease.name for lease in map(_parse, client.items(NODE_LEASES)) if lease.renewed}
 
 
-class Renewals:
-    """Tells which kubelets have renewed their Lease since this was made."""
+def last_renewal(client: Client, name: str) -> str:
+    return next((_parse(item).renewed for item in client.items(named_one(NODE_LEASES, name))), "")
 
-    def __init__(self, client: Client, inbox: Inbox, names: Collection[str]) -> None:
-        self._mirrors = mirror_by_name(client, inbox, NODE_LEASES, names, _parse)
-        self._first = {name: self._renewed(name) for name in names}
+
+class Renewals:
+    """Tells which kubelets have renewed their Lease since their remediation ended."""
+
+    def __init__(self, client: Client, inbox: Inbox, at_end: Mapping[str, str]) -> None:
+        """`at_end` has each node's last renewal then. Where that is empty, it is the one that is found now."""
+        self._mirrors = mirror_by_name(client, inbox, NODE_LEASES, at_end, _parse)
+        load(self._mirrors.values())
+        self._first = {name: known or self._renewed(name) for name, known in at_end.items()}
 
     def follow(self, names: Iterable[str]) -> None:
         for name in names:

@@ -8,6 +8,7 @@ from typing import Any, Callable
 from .._errors import InputError, NoderollError, listing, suggestion
 from .._model.objects import Node, Pod
 from .client import Client, Json
+from .parallel import for_each
 from .resources import NODES, PODS, Ref, pods_on
 from .watch import Inbox, Mirror, T
 
@@ -15,18 +16,23 @@ from .watch import Inbox, Mirror, T
 _MOST_LISTED_APART = 10
 
 
-def read_nodes(client: Client, names: Iterable[str]) -> list[Node]:
-    found = {name: client.get(NODES.named(name)) for name in names}
+def read_nodes(client: Client, names: Collection[str]) -> list[Node]:
+    found = dict(zip(names, for_each(client.get, map(NODES.named, names))))
     require_nodes(client, [name for name, item in found.items() if not item])
     return [Node.from_api(item) for item in found.values() if item]
 
 
 def require_nodes(client: Client, missing: list[str]) -> None:
     if missing:
-        known = (item["metadata"]["name"] for item in client.items(NODES))
+        known = (item["metadata"]["name"] for item in client.items(NODES.metadata()))
         raise InputError(
             f"The cluster at {client.address} has no Node {listing(missing)}.{suggestion(missing[0], known)}"
         )
+
+
+def named_one(ref: Ref, name: str) -> Ref:
+    """As a collection, which can be watched, and which needs no permission to get."""
+    return ref.where(ref.namespace, fields=f"metadata.name={name}")
 
 
 def mirror_by_name(
@@ -34,8 +40,7 @@ def mirror_by_name(
 ) -> dict[str, Mirror[T]]:
     """The mirror that has each object: one of its own where they are few, or else one for all."""
     if len(names) <= _MOST_LISTED_APART:
-        each_alone = {name: ref.where(ref.namespace, fields=f"metadata.name={name}") for name in names}
-        return {name: Mirror(client, inbox, alone, parse) for name, alone in each_alone.items()}
+        return {name: Mirror(client, inbox, named_one(ref, name), parse) for name in names}
     wanted = set(names)
     shared = Mirror(client, inbox, ref, lambda item: parse(item) if item["metadata"]["name"] in wanted else None)
     return dict.fromkeys(names, shared)

@@ -14,13 +14,13 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from .._errors import InputError, MissingPackage
+from .parallel import MOST_IN_FLIGHT
 
 # Both come with the kubernetes package, whose absence load_credentials reports.
 with contextlib.suppress(ImportError):
     import urllib3
     from requests.utils import should_bypass_proxies
 
-_IDLE_CONNECTIONS = 16
 _PARTIAL_CHAIN = 0x80000  # ssl.VERIFY_X509_PARTIAL_CHAIN, which Python 3.9 does not name.
 
 
@@ -69,7 +69,7 @@ def choose_proxy(url: str, chosen: str | None = None, exceptions: str | None = N
 def open_pool(
     url: str, tls: ssl.SSLContext, server_name: str | None, proxy: str | None, proxy_headers: Mapping[str, Any]
 ) -> Any:
-    settings: dict[str, Any] = {"maxsize": _IDLE_CONNECTIONS}
+    settings: dict[str, Any] = {"maxsize": MOST_IN_FLIGHT}
     if url.startswith("https"):
         settings.update(ssl_context=tls, cert_reqs=tls.verify_mode, server_hostname=server_name)
     if tls.verify_mode == ssl.CERT_NONE:

@@ -17,6 +17,7 @@ class Ref:
     subresource: str = ""
     labels: str = ""
     fields: str = ""
+    is_metadata_only: bool = False
 
     @property
     def group(self) -> str:
@@ -27,6 +28,9 @@ class Ref:
 
     def where(self, namespace: str = "", labels: str = "", fields: str = "") -> Ref:
         return replace(self, namespace=namespace, labels=labels, fields=fields)
+
+    def metadata(self) -> Ref:
+        return replace(self, is_metadata_only=True)
 
     def url(self, **query: str | int) -> str:
         scope = ("namespaces", self.namespace) if self.namespace else ()

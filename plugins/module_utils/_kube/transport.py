@@ -4,28 +4,42 @@ from __future__ import annotations
 
 import contextlib
 import email.utils
+import functools
 import json
+import os
 import ssl
 import threading
 import time
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, Callable
 from urllib.parse import urlsplit
 
 from .._errors import InputError
 from .credentials import Credentials, load_credentials
 from .errors import ApiError, LoginFailed, Unreachable, Untrusted
+from .parallel import MOST_IN_FLIGHT
 from .pools import open_pool, root_cause
 
 # It comes with the kubernetes package, whose absence load_credentials reports.
 with contextlib.suppress(ImportError):
     import urllib3
 
+_JSON = "application/json"
 _CONNECT_SECONDS = 5
 # Above the 30 s that an admission webhook may take.
 READ_SECONDS = 35
 # A server that has just started refuses everyone until it has read its accounts and RBAC rules.
 _WARM_UP_SECONDS = 20
+
+
+def shared_transport(options: Mapping[str, Any]) -> Transport:
+    """The requests of one task share a login and their connections. A fork must not use its parent's."""
+    return _transport_for(os.getpid(), json.dumps([options, dict(os.environ)], sort_keys=True))
+
+
+@functools.lru_cache(maxsize=4)
+def _transport_for(_pid: int, text: str) -> Transport:
+    return Transport(json.loads(text)[0])
 
 
 class Transport:
@@ -36,6 +50,7 @@ class Transport:
         self._options = options
         self._warm_at = 0.0
         self._login = threading.Lock()
+        self._in_flight = threading.Semaphore(MOST_IN_FLIGHT)
         self._route: _Route | None = None
         self._failed_login: LoginFailed | None = None
 
@@ -43,20 +58,22 @@ class Transport:
     def credentials(self) -> Credentials:
         return (self._route or self._log_in(None)).credentials
 
-    def close(self) -> None:
-        if self._route:
-            self._route.pool.clear()
-
-    def request(self, action: str, method: str, url: str, body: Any = None) -> dict[str, Any]:
-        with self._translating(action):
-            data = self._open(action, method, url, body).data
+    def request(self, action: str, method: str, url: str, body: Any = None, form: str = "") -> dict[str, Any]:
+        """`form` is a kind of meta.k8s.io in which to ask for the reply. A server that lacks it sends the objects."""
+        accept = f"{_JSON};as={form};g=meta.k8s.io;v=v1,{_JSON}" if form else _JSON
+        headers = {"Accept": accept, "Accept-Encoding": "gzip"}
+        with self._in_flight, self._translating(action):
+            data = self._open(action, lambda route: route.open(route.pool, method, url, headers, body)).data
         with contextlib.suppress(ValueError):
             if isinstance(reply := json.loads(data), dict) and "kind" in reply:
                 return reply
         raise Unreachable(f"Cannot {action}: {self._route} does not answer like a Kubernetes API.")
 
     def stream(self, action: str, url: str) -> Iterator[dict[str, Any]]:
-        with self._translating(action), contextlib.closing(self._open(action, "GET", url, None)) as response:
+        def send(route: _Route) -> Any:
+            return route.open(route.watch_pool, "GET", url, {"Accept": _JSON})
+
+        with self._translating(action), contextlib.closing(self._open(action, send)) as response:
             for line in response:
                 try:
                     yield json.loads(line)
@@ -72,20 +89,21 @@ class Transport:
             if self._failed_login and self._failed_login is not earlier_failure:
                 raise self._failed_login
             try:
-                self._route = _Route(load_credentials(self._options), self._options["proxy_headers"])
+                credentials = load_credentials(self._options, rejected.credentials.secrets if rejected else ())
+                self._route = _Route(credentials, self._options["proxy_headers"])
             except InputError as error:
                 self._failed_login = LoginFailed(str(error))
                 raise self._failed_login from None
             return self._route
 
-    def _open(self, action: str, method: str, url: str, body: Any) -> Any:
+    def _open(self, action: str, send: Callable[[_Route], Any]) -> Any:
         route = self._route or self._log_in(None)
-        response = route.open(method, url, body)
+        response = send(route)
         if response.status == 401:
             # One cure for an expired exec token, a rotated token file and a renewed certificate.
             response.drain_conn()
             route = self._log_in(rejected=route)
-            response = route.open(method, url, body)
+            response = send(route)
         if date := email.utils.parsedate_tz(response.headers.get("Date", "")):
             self.clock_offset = email.utils.mktime_tz(date) - time.time()
         if response.status < 300:
@@ -117,15 +135,15 @@ class Transport:
 
 
 class _Route:
-    """A connection pool for one set of credentials."""
+    """The connections for one set of credentials."""
 
     def __init__(self, credentials: Credentials, proxy_headers: Mapping[str, Any]) -> None:
         self.credentials = credentials
-        self.pool = open_pool(
-            credentials.server, credentials.tls, credentials.tls_server_name, credentials.proxy, proxy_headers
-        )
+        way = credentials.server, credentials.tls, credentials.tls_server_name, credentials.proxy, proxy_headers
+        self.pool = open_pool(*way)
+        self.watch_pool = open_pool(*way)  # A watch uses its connection up, and requests should find theirs open.
         # Impersonate-Group may repeat, which a dict cannot hold.
-        self._headers = urllib3._collections.HTTPHeaderDict({"Accept": "application/json", "User-Agent": "noderoll"})
+        self._headers = urllib3._collections.HTTPHeaderDict({"User-Agent": "noderoll"})
         self._headers.extend(credentials.headers)
 
     def __str__(self) -> str:
@@ -133,11 +151,12 @@ class _Route:
         via = f" (through the proxy {urlsplit(proxy).netloc.rpartition('@')[2]})" if proxy else ""
         return self.credentials.server + via
 
-    def open(self, method: str, url: str, body: Any) -> Any:
+    def open(self, pool: Any, method: str, url: str, more_headers: Mapping[str, str], body: Any = None) -> Any:
         headers = self._headers.copy()
+        headers.update(more_headers)
         if body is not None:
-            headers["Content-Type"] = "application/merge-patch+json" if method == "PATCH" else "application/json"
-        return self.pool.request_encode_url(
+            headers["Content-Type"] = "application/merge-patch+json" if method == "PATCH" else _JSON
+        return pool.request_encode_url(
             method,
             self.credentials.server + url,
             body=None if body is None else json.dumps(body).encode(),

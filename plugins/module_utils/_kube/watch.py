@@ -7,11 +7,13 @@ import functools
 import queue
 import threading
 import time
-from collections.abc import Iterator
-from typing import Callable, Generic, TypeVar
+from collections.abc import Iterable, Iterator
+from typing import Any, Callable, Generic, TypeVar
 
+from .._service import Deadline
 from .client import Client, Json
 from .errors import ApiError, Unreachable
+from .parallel import for_each
 from .resources import Ref
 
 T = TypeVar("T")
@@ -71,14 +73,15 @@ class Watch:
 
     def _listen(self, version: str) -> None:
         while version and self._wanted:
-            started = time.monotonic()
+            pause = Deadline(_SHORTEST_WATCH_SECONDS)
             try:
                 version = self._relay(version)
             except Exception as error:
                 version = ""
+                pause = Deadline(max(pause.left, getattr(error, "retry_after", 0)))
                 if not _passes(error):
                     self._post(_raise, error)
-            time.sleep(max(0, started + _SHORTEST_WATCH_SECONDS - time.monotonic()))
+            time.sleep(pause.left)
         self._post(self._on_lost)
 
     def _relay(self, version: str) -> str:
@@ -107,7 +110,10 @@ def _raise(error: Exception) -> None:
 
 
 class Mirror(Generic[T]):
-    """The objects of a collection. `parse` may return None to leave one out."""
+    """The objects of a collection. `parse` may return None to leave one out.
+
+    It is read on first use. `load` reads several side by side.
+    """
 
     def __init__(self, client: Client, inbox: Inbox, ref: Ref, parse: Callable[[Json], T | None]) -> None:
         self._client = client
@@ -118,10 +124,15 @@ class Mirror(Generic[T]):
         self.on_change: Callable[[T | None], object] = lambda _parsed: None  # It hears None of one that has gone.
         self._version = ""
         self._watch: Watch | None = None
-        self.refresh()
+        self._is_loaded = False
 
     def __iter__(self) -> Iterator[T]:
+        self.load()
         return iter(self._objects.values())
+
+    def load(self) -> None:
+        if not self._is_loaded:
+            self.refresh()
 
     def refresh(self) -> None:
         """Read everything again. During an outage this blocks, so that nothing is decided on an old view."""
@@ -129,12 +140,17 @@ class Mirror(Generic[T]):
             self._watch.cancel()
             self._watch = None
         objects = {}
-        for items, version in self._client.pages(self._ref):
+        for items, version in self._pages():
             self._version = version
             objects.update({item["metadata"]["uid"]: parsed for item in items if (parsed := self._parse(item))})
         self._objects = objects
+        self._is_loaded = True
+
+    def _pages(self) -> Iterator[tuple[list[Json], str]]:
+        return self._client.pages(self._ref)
 
     def follow(self) -> None:
+        self.load()
         if not self._watch:
             self._watch = Watch(self._client, self._inbox, self._ref, self._version, self._apply, self.refresh)
 
@@ -145,6 +161,14 @@ class Mirror(Generic[T]):
         else:
             self._objects.pop(item["metadata"]["uid"], None)
         self.on_change(parsed)
+
+
+def load(mirrors: Iterable[Mirror[Any]]) -> None:
+    for_each(Mirror.load, dict.fromkeys(mirrors))
+
+
+def refresh(mirrors: Iterable[Mirror[Any]]) -> None:
+    for_each(Mirror.refresh, dict.fromkeys(mirrors))
 
 
 class Poll(Generic[T]):

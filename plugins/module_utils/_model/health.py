@@ -27,6 +27,7 @@ class Displaced:
     available: int
     min_ready_seconds: int = 0
     nodes: Sequence[str] = ()  # Those whose gate is to see it recover.
+    selector: str = ""  # Of its pods, where that is known.
 
     @classmethod
     def from_json(cls, fields: Json) -> Displaced:

@@ -79,7 +79,15 @@ _SHAPE = {
         "pods": {str: int},
         "static_pods": {str: _NAMES},
     },
-    "debts": [{"lineage": (str, str, str, str), "available": int, "min_ready_seconds": int, "nodes": _NAMES}],
+    "debts": [
+        {
+            "lineage": (str, str, str, str),
+            "available": int,
+            "min_ready_seconds": int,
+            "nodes": _NAMES,
+            "selector": Added(str, ""),
+        }
+    ],
     "unchecked": {str: _NAMES},
     "drained_machines": Added({str: str}, {}),
     "left_cordoned": Added(_NAMES, []),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ...module_utils._settings.declared import LONG_ONLY, PREFIX
@@ -44,11 +44,10 @@ class Commands:
         """For a run that did not begin, and so still needs what is given to one run only."""
         return self.same(**self.once_only, **changes)
 
-    def unchecked(self) -> str:
+    def without_check(self) -> str:
         if self.is_awx:
             return _launch("this job with the type Run", [])
-        options = [each for each in self.options if each != "--check"]
-        return " ".join([*self._start(self.limit), *options, *(text for _name, text in self.extra_vars)])
+        return replace(self, options=[each for each in self.options if each != "--check"]).refused()
 
     def abort(self, release: str = "") -> str:
         flags = [self.flag(name, value) for name, value in self.location.items()]

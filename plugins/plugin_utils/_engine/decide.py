@@ -8,7 +8,7 @@ from typing import Any
 
 from ...module_utils._messages import Answer, GroupRequest, Request
 from . import gating, groups, hooks, leaving, lifecycle, returning, scheduler, window
-from .actions import Notice
+from .questions import Notice
 from .state import Lock, Run
 from .step import Part, Play, Query, Step
 
@@ -28,13 +28,13 @@ class Decision:
     query: Query[Any] | None  # None once the step is over, and has its result.
 
 
-def _claim_unless_done(run: Run, step: Step) -> None:
+def _claim_without_a_hook(run: Run, step: Step) -> None:
     """Each task costs a fork, so a step has one of its own only where a hook comes after it."""
     if "before_drain" not in run.job.work.hooks:
         step.then(*STEPS["claim"])
 
 
-def _return_unless_done(run: Run, step: Step) -> None:
+def _return_without_hooks(run: Run, step: Step) -> None:
     if not run.job.returns_with_hooks:
         step.then(*STEPS["settle"], *STEPS["verify"])
 
@@ -44,11 +44,11 @@ STEPS: dict[str, Sequence[Part]] = {
     "open": (lifecycle.open_roll,),
     "await_turn": (window.await_turn,),
     "claim": (hooks.collect, leaving.begin_round, leaving.claim, window.end_turn, leaving.call_before_drain),
-    "drain": (_claim_unless_done, hooks.collect, leaving.give_back, leaving.drain, leaving.hand_over),
+    "drain": (_claim_without_a_hook, hooks.collect, leaving.give_back, leaving.drain, leaving.start_remediation),
     "settle": (returning.settle, returning.call_hooks),
     "verify": (hooks.collect, returning.label, scheduler.count_failures, groups.catch_up, gating.verify),
     "review": (gating.review,),
-    "conclude": (_return_unless_done, hooks.collect, groups.restore, scheduler.end_round, window.free_slot),
+    "conclude": (_return_without_hooks, hooks.collect, groups.restore, scheduler.end_round, window.free_slot),
     "wind_down": (groups.unprotect, lifecycle.call_after_roll),
     "close": (hooks.collect, lifecycle.close_roll, lifecycle.end_run),
 }

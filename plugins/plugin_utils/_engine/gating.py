@@ -9,7 +9,7 @@ from ...module_utils._errors import listing
 from ...module_utils._messages import AwaitGates, GateResult, NoteRecovery, Rest
 from ...module_utils._values import format_duration
 from . import hooks, scheduler
-from .actions import Call, Sleep
+from .questions import Call, Sleep
 from .state import GateWait, Run
 from .step import Step
 
@@ -102,16 +102,16 @@ def _give_up(run: Run, step: Step, problems: Sequence[str]) -> None:
     _end_wait(run, step)
     peers = [peer for peer in run.peers(step.key) if peer.owes_gate and peer.hosts and not peer.wants_turn]
     if not peers:
-        stop_for_problems(run, problems)
+        _stop(run, problems)
         return
     run.evidence.note_change()  # Another gate may have passed meanwhile.
     batch = run.batch(step.key)
-    batch.width = 1 if batch.queue else None
+    batch.most_together = 1 if batch.queue else None
     nodes = [run.plan.node_of[peer.hosts[0]] for peer in peers]
     step.say(f"No node starts until the cluster is well. It may need {listing(nodes)} back: {problems[0]}")
 
 
-def stop_for_problems(run: Run, problems: Sequence[str]) -> None:
+def _stop(run: Run, problems: Sequence[str]) -> None:
     lines = [f"The cluster was not well within the health_timeout of {format_duration(run.settings.health_timeout)}:"]
     lines += (f"- {each}" for each in problems[:_MOST_PROBLEMS])
     if len(problems) > _MOST_PROBLEMS:

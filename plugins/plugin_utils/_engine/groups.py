@@ -8,11 +8,9 @@ from functools import partial
 
 from ...module_utils._errors import listing
 from ...module_utils._messages import (
-    AwaitGates,
     AwaitNewNodes,
     Claimed,
     FinishRetiring,
-    GateResult,
     GroupReply,
     PrepareGroups,
     Report,
@@ -21,8 +19,8 @@ from ...module_utils._messages import (
     TerminateSpares,
 )
 from . import gating, scheduler
-from .actions import Sleep
-from .state import Chore, Run
+from .questions import Sleep
+from .state import Chore, OpenGroup, Run
 from .step import Handler, Part, Step, take_in
 
 _RETRY_SECONDS = 0.5
@@ -47,7 +45,7 @@ def prepare(run: Run, step: Step, nodes: Sequence[str], on_ready: Handler[Sequen
         names += [name for name in remaining if name not in names and run.plan.groups[name].surge != 0]
     if resizes and (fresh := [name for name in names if name not in run.groups]):
         step.say(f"Beginning on group {listing(fresh)}.")
-    run.groups.update(dict.fromkeys(names, True))
+    run.groups.update({name: OpenGroup() for name in names})
     request = PrepareGroups({name: remaining[name] for name in names}, [*peers, *nodes], run.batch(step.key).limit)
     step.ask(request, partial(_take_share, nodes=nodes, peers=peers, on_ready=on_ready), _stop_unprepared)
 
@@ -88,7 +86,7 @@ def catch_up(run: Run, step: Step) -> None:
 
 
 def _finish_retiring(run: Run, step: Step) -> None:
-    if run.plan.doomed and not _must_wait(run, step, _finish_retiring) and run.take(Chore.FINISH_RETIRING):
+    if run.plan.doomed and not _must_wait(run, step, _finish_retiring) and run.take_chore(Chore.FINISH_RETIRING):
         step.say(f"Finishing the retirement of {listing(run.plan.doomed)}.")
         step.ask_about_nodes(FinishRetiring(terminates=True))
 
@@ -102,52 +100,45 @@ def _await_replacements(run: Run, step: Step) -> None:
 
 
 def restore(run: Run, step: Step) -> None:
-    """Each group in which this run has no more to roll."""
+    """Take the next step for a group in which this run has no more to roll."""
     if not run.may_start or not _due(run) or not run.is_verified(run.batch(step.key)):
         return
     remaining = _count_remaining(run, step)
-    finished = [name for name in _due(run) if not remaining[name]]
-    run.groups.update(dict.fromkeys(finished, False))
-    step.then(*(partial(_restore, name=name) for name in finished))
+    name = next((name for name in _due(run) if not remaining[name]), None)
+    if name and not _must_wait(run, step, restore):
+        _ask_to_restore(run, step, name)
 
 
 def unprotect(run: Run, step: Step) -> None:
     """When a run ends early. A group that was resized waits for the next run or the abort, since it needs a drain."""
-    if run.has_lock and not run.settings.terms.resizes:
-        step.then(*(partial(_ask_to_restore, name=name) for name in _due(run)))
-        run.groups = dict.fromkeys(run.groups, False)
+    if run.has_lock and not run.settings.terms.resizes and (due := _due(run)):
+        _ask_to_restore(run, step, due[0])
+        step.then(unprotect)
 
 
-def _restore(run: Run, step: Step, name: str, unevenness: int | None = None) -> None:
-    if run.ending:
-        run.groups[name] = True
-    elif not _must_wait(run, step, partial(_restore, name=name, unevenness=unevenness)):
-        _ask_to_restore(run, step, name, unevenness)
+def _ask_to_restore(run: Run, step: Step, name: str) -> None:
+    group = run.groups[name]
+    group.is_due = False
+    request = RestoreGroup(name, scheduler.slots_for_spares(run, step), group.unevenness)
+    step.ask(request, partial(_go_on_restoring, name=name))
 
 
-def _ask_to_restore(run: Run, step: Step, name: str, unevenness: int | None = None) -> None:
-    request = RestoreGroup(name, scheduler.slots_for_spares(run, step), unevenness)
-    step.ask(request, partial(_go_on_restoring, name=name, unevenness=unevenness))
-
-
-def _go_on_restoring(run: Run, step: Step, reply: GroupReply, name: str, unevenness: int | None) -> None:
+def _go_on_restoring(run: Run, step: Step, reply: GroupReply, name: str) -> None:
     _heed(run, step, reply)
+    if reply.unevenness is not None:
+        run.groups[name].unevenness = reply.unevenness
     if reply.is_closed:
         del run.groups[name]
-    if not reply.spares and not reply.has_changed:
-        return
-    if reply.unevenness is not None:
-        unevenness = reply.unevenness
-    go_on = partial(_restore, name=name, unevenness=unevenness)
     if reply.spares:
         request = scheduler.claim_request(run, step, list(reply.spares), are_spares=True)
-        step.ask(request, partial(_take_spares, group=name, spares=reply.spares, go_on=go_on))
+        step.ask(request, partial(_take_spares, group=name, spares=reply.spares))
+    elif reply.has_changed:
+        _pass_the_gate(run, step, name)
     else:
-        step.then(go_on)
+        step.then(restore)
 
 
-def _take_spares(run: Run, step: Step, claimed: Claimed, group: str, spares: Mapping[str, str], go_on: Part) -> None:
-    run.evidence.note_change()
+def _take_spares(run: Run, step: Step, claimed: Claimed, group: str, spares: Mapping[str, str]) -> None:
     take_in(run, step, Report(errors=claimed.report.errors))
     if claimed.pause:
         run.pause(claimed.pause)
@@ -155,9 +146,9 @@ def _take_spares(run: Run, step: Step, claimed: Claimed, group: str, spares: Map
         batch = run.batch(step.key)
         batch.claimed = claimed.report.advanced
         batch.ahead = claimed.ahead
-        step.then(partial(_terminate_spares, group=group, spares=spares), _await_gates, go_on)
+        step.then(partial(_terminate_spares, group=group, spares=spares), partial(_pass_the_gate, group=group))
     elif run.peers(step.key):  # The last of them will try again.
-        run.groups[group] = True
+        run.groups[group].is_due = True
     else:
         run.stop(claimed.obstacle)
 
@@ -171,19 +162,18 @@ def _terminate_spares(run: Run, step: Step, group: str, spares: Mapping[str, str
 
 def _tell_of_spares(run: Run, step: Step, report: Report, group: str) -> None:
     run.batch(step.key).claimed = []
-    run.evidence.note_change()
     if report.advanced:
         step.say(f"Group {group} no longer needs {listing(report.advanced)}: terminated.")
 
 
-def _await_gates(run: Run, step: Step) -> None:
-    if run.may_start:
-        step.ask(AwaitGates(run.settings.health_timeout, is_last_check=True), _heed_gates)
-
-
-def _heed_gates(run: Run, step: Step, result: GateResult) -> None:
-    if result.problems:
-        gating.stop_for_problems(run, result.problems)
+def _pass_the_gate(run: Run, step: Step, group: str) -> None:
+    """The same one as after any batch, before the group's next step."""
+    run.evidence.note_change()
+    run.groups.setdefault(group, OpenGroup()).is_due = True
+    if "health_tasks" in run.job.work.hooks:
+        step.result.restores = run.may_start
+    else:
+        step.then(gating.verify, restore)
 
 
 def _must_wait(run: Run, step: Step, retry: Part) -> bool:
@@ -207,7 +197,7 @@ def _heed(run: Run, step: Step, reply: GroupReply) -> None:
 
 
 def _due(run: Run) -> list[str]:
-    return [name for name, is_due in run.groups.items() if is_due]
+    return [name for name, group in run.groups.items() if group.is_due]
 
 
 def _count_remaining(run: Run, step: Step) -> Counter[str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...module_utils._model.outcomes import Outcome
-from .actions import Call, HearCalls
+from .questions import Call, HearCalls
 from .state import Lock, Run
 from .step import Step
 

@@ -11,14 +11,14 @@ from ...module_utils._model.outcomes import Outcome, Verdict
 from ...module_utils._plan.roster import NOTHING_TO_DO
 from ...module_utils._settings.declared import REPLACE
 from . import groups, hooks, returning, scheduler
-from .actions import Exam, HearExams
+from .questions import Exam, HearExams
 from .state import Chore, Run
 from .step import Step, take_in
 
 
 def begin_round(run: Run, step: Step) -> None:
-    """Nodes that are still drained belong to hosts that were lost, or ended early, and never came to settle them."""
-    has_strays = bool(run.batch(step.key).drained)
+    """Nodes that are still at work belong to hosts that were lost, or ended early, and never came to settle them."""
+    has_strays = bool(run.batch(step.key).at_work)
     if run.seen.issuperset(step.play.hosts):
         if has_strays:
             step.then(returning.settle, scheduler.count_failures)
@@ -85,7 +85,7 @@ def _take_claim(run: Run, step: Step, claimed: Claimed, request: ClaimNodes, bas
         batch.owes_gate = True
         run.history.rounds.append(started)
         run.history.began = run.history.began or step.now
-    if report.advanced and run.may_start and run.take(Chore.MARK_WAITING):
+    if report.advanced and run.may_start and run.take_chore(Chore.MARK_WAITING):
         _mark_waiting(run, step)
 
 
@@ -109,7 +109,7 @@ def give_back(run: Run, step: Step) -> None:
         reasons = dict.fromkeys(nodes, "")
     else:
         lost = [name for name in nodes if run.plan.host_of[name] not in step.play.hosts]
-        reasons = dict.fromkeys(lost, "Its host left the play before the drain.")
+        reasons = dict.fromkeys(lost, returning.LEFT_EARLY)
     if reasons:
         step.ask_about_nodes(GiveBack(reasons), partial(_unclaim, nodes=list(reasons)))
 
@@ -146,10 +146,10 @@ def _defer(run: Run, step: Step, nodes: Sequence[str]) -> None:
     history.rounds = list(filter(None, history.rounds))
     batch = run.batch(step.key)
     batch.queue[:0] = nodes
-    batch.width = max(1, len(batch.drained))
+    batch.most_together = max(1, len(batch.drained))
 
 
-def hand_over(run: Run, step: Step) -> None:
+def start_remediation(run: Run, step: Step) -> None:
     """To the remediation. What is still claimed is a bastion, which has no Node to drain."""
     batch = run.batch(step.key)
     batch.drained = batch.at_work if run.has_lock else []

@@ -8,8 +8,8 @@ from functools import partial
 from ...module_utils._messages import Closed, CloseRoll, Opened, OpenRoll, ReleaseLock
 from ...module_utils._model.record import Record, Status
 from . import hooks, scheduler
-from .actions import TakeLock
-from .state import Chore, Lock, Run
+from .questions import TakeLock
+from .state import Chore, Lock, OpenGroup, Run
 from .step import Step, ignore
 
 
@@ -51,7 +51,7 @@ def _write_record(run: Run, step: Step, token: str, record: Record) -> None:
 def _begin(run: Run, step: Step, opened: Opened, record: Record) -> None:
     plan = run.plan
     run.record = replace(record, started=opened.started)
-    run.groups = dict.fromkeys(record.groups, True)
+    run.groups = {name: OpenGroup() for name in record.groups}
     run.left_in_flight = [name for name in plan.in_flight if name in opened.out or name in plan.todo]
     was_cut_short = run.stored is not None and run.stored.status in (Status.RUNNING, Status.STOPPED)
     if _has_work(run) or was_cut_short:
@@ -75,7 +75,7 @@ def _fail(run: Run, step: Step, error: str) -> None:
 
 
 def call_after_roll(run: Run, step: Step) -> None:
-    if run.take(Chore.CALL_AFTER_ROLL):
+    if run.take_chore(Chore.CALL_AFTER_ROLL):
         hooks.call_for_roll(run, step, "after_roll", status=status_of(run).value, reason=run.why)
 
 

@@ -6,15 +6,25 @@ from collections.abc import Mapping
 from functools import partial
 
 from ...module_utils._errors import listing
-from ...module_utils._messages import LabelNodes, NoteBastion, Remediated, Report, ReturnNodes
+from ...module_utils._messages import GiveBack, LabelNodes, NoteBastion, Remediated, Report, ReturnNodes
 from ...module_utils._model.outcomes import Outcome
 from . import groups, hooks
-from .actions import HearWork, Worked
+from .questions import HearWork, Worked
 from .state import Run
 from .step import Step, take_in
 
+LEFT_EARLY = "Its host left the play before the drain."
+
 
 def settle(run: Run, step: Step) -> None:
+    batch = run.batch(step.key)
+    if undrained := [name for name in batch.claimed if name not in run.plan.bastions]:
+        step.ask_about_nodes(GiveBack(dict.fromkeys(undrained, LEFT_EARLY)))
+    batch.claimed = []
+    step.then(_hear_work)
+
+
+def _hear_work(run: Run, step: Step) -> None:
     if drained := run.batch(step.key).drained:
         step.result.changed = True
         step.ask(HearWork(drained), _sort_out)
@@ -32,7 +42,7 @@ def _sort_out(run: Run, step: Step, work: dict[str, Worked]) -> None:
 
 def _return(run: Run, step: Step, work: Mapping[str, Worked]) -> None:
     nodes = {
-        name: Remediated(each.verdict, portrait, each.boot_id, is_leased=name in run.plan.leased)
+        name: Remediated(each.verdict, portrait, each.boot_id, name in run.plan.leased, each.last_renewal)
         for name, each in work.items()
         if (portrait := run.node(name).portrait)
     }

@@ -15,8 +15,8 @@ from ...module_utils._plan import batching
 from ...module_utils._plan.admission import Limits
 from ...module_utils._settings.settings import Settings
 from .._remediations.work import UserWork
-from .actions import BatchEnded, VetBatch
 from .job import Job, Policy
+from .questions import BatchEnded, VetBatch
 from .state import SHARED, Batch, Run
 from .step import Step
 
@@ -97,8 +97,9 @@ def open_batch(run: Run, step: Step) -> None:
     if not run.job.policy.play_makes_batches:
         batch.queue = [run.plan.node_of[host] for host in batch.hosts]
         batch.limit = run.plan.batch_of[batch.queue[0]].limit
-    elif run.has_lock:
-        batch.limit = step.play.serial
+        return
+    batch.limit = step.play.serial
+    if run.has_lock:
         step.ask(VetBatch(), _queue_up)
 
 
@@ -111,7 +112,7 @@ def next_nodes(run: Run, batch: Batch) -> list[str]:
     nodes = _startable(run, batch)
     if not run.is_verified(batch):
         nodes = [name for name in nodes if name in run.plan.bastions or run.is_out(name)]
-    return nodes[: batch.width]
+    return nodes[: batch.most_together]
 
 
 def claim_request(run: Run, step: Step, nodes: Sequence[str], are_spares: bool = False) -> ClaimNodes:
@@ -137,16 +138,16 @@ def slots_for_spares(run: Run, step: Step) -> int:
 def expects_peers(run: Run, step: Step) -> bool:
     """Whether other nodes of this run may be out during the batch's drain, and come back without it."""
     batch = run.batch(step.key)
-    may_be_joined = _slides(run) and not batch.width and run.plan.batch_of[batch.claimed[0]].width > 1
+    may_be_joined = _slides(run) and not batch.most_together and run.plan.batch_of[batch.claimed[0]].width > 1
     return may_be_joined or bool(run.at_work_beside(step.key))
 
 
 def wait_for_peers(run: Run, step: Step) -> bool:
     """Have a batch that has found no room try again once it is alone. False if it is alone already."""
     batch = run.batch(step.key)
-    if not run.at_work_beside(step.key) and (batch.width or step.key == SHARED):
+    if not run.at_work_beside(step.key) and (batch.most_together or step.key == SHARED):
         return False
-    batch.width = 1
+    batch.most_together = 1
     return True
 
 
@@ -242,7 +243,7 @@ def end_round(run: Run, step: Step) -> None:
     startable = _startable(run, batch)
     if not startable and not run.peers(step.key):
         pace(run, step)
-    result.again = bool(startable) and run.may_start
+    result.again = run.may_start and (bool(startable) or result.restores)
     result.failed = [name for name in run.failed if run.plan.host_of[name] in batch.hosts]
     if result.again:
         return

@@ -14,8 +14,8 @@ from ...module_utils._model.record import Record, Status
 from ...module_utils._plan.plan import Plan
 from ...module_utils._plan.roster import NOTHING_TO_DO
 from ...module_utils._settings.settings import Settings
-from .actions import Call
 from .job import Job
+from .questions import Call
 
 SHARED = ""  # The key of the batch whose hosts take each step together. A host that goes by itself is its own key.
 
@@ -93,7 +93,7 @@ class Batch:
     drained: list[str] = field(default_factory=list)
     returning: list[str] = field(default_factory=list)  # In service, until their hook has run.
     ahead: dict[str, str] = field(default_factory=dict)  # The claims that its drain gives way to.
-    width: int | None = None  # How many may start together, once more have found no room.
+    most_together: int | None = None  # Set once more have found no room. A batch of one then waits for its peers.
     calls: list[Call] = field(default_factory=list)  # Hooks that are running.
     owes_gate: bool = False  # From its claim until its gate is over.
     gate: GateWait | None = None
@@ -106,6 +106,12 @@ class Batch:
 
 
 @dataclass
+class OpenGroup:
+    is_due: bool = True  # To be restored, once it has no more to roll. Not while a batch is at it, or if one gave up.
+    unevenness: int | None = None  # Of its zones, before the last machine was added to even them out.
+
+
+@dataclass
 class History:
     """For the report and the console. No decision rests on it."""
 
@@ -113,6 +119,7 @@ class History:
     moves: list[Move] = field(default_factory=list)
     blockers: list[Json] = field(default_factory=list)
     budget_waits: Counter[str] = field(default_factory=Counter)  # In seconds.
+    kubelet_wait: float = 0
     began: float = 0  # When the first node started.
     batches_over: int = 0
     has_lost_an_event: bool = False
@@ -135,7 +142,7 @@ class Run:
     turn: str = ""  # The host that may claim its node.
     claims: int = 0
     evidence: Evidence = field(default_factory=Evidence)
-    groups: dict[str, bool] = field(default_factory=dict)  # The open ones, each with whether its restoring is due.
+    groups: dict[str, OpenGroup] = field(default_factory=dict)
     group_user: str | None = None  # The batch whose request is editing a group.
     chores: set[Chore] = field(default_factory=set)
     history: History = field(default_factory=History)
@@ -177,7 +184,7 @@ class Run:
         lines = dict.fromkeys([*earlier, *why.splitlines()])
         self.ending = Ending(Status.STOPPED, "\n".join(lines), is_fault or self.has_fault)
 
-    def take(self, chore: Chore) -> bool:
+    def take_chore(self, chore: Chore) -> bool:
         """Whether it is due. After this it is not."""
         is_due = chore in self.chores
         self.chores.discard(chore)

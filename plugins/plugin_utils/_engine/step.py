@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any, Callable, TypeVar, Union
 
 from ...module_utils._messages import Report, Request
-from .actions import Call, Notice, PassedOver, Question, Say, Warn
+from .questions import Call, Notice, PassedOver, Question, Say, Warn
 from .state import SHARED, Run
 
 R = TypeVar("R")
@@ -42,6 +42,7 @@ class StepResult:
     failed: list[str] = field(default_factory=list)  # The nodes of the batch that have.
     out: dict[str, str] = field(default_factory=dict)  # After the close, the phase of each node that keeps its mark.
     again: bool = False
+    restores: bool = False  # A group has more to give back, once health_tasks have passed.
     has_slot: bool = False
     closes: bool = False
     error: str = ""  # It fails the task.
@@ -103,6 +104,7 @@ class Step:
 def take_in(run: Run, step: Step, report: Report) -> None:
     run.history.blockers += report.blockers
     run.history.budget_waits.update(report.budget_waits)
+    run.history.kubelet_wait += report.kubelet_wait
     run.batch(step.key).returning += report.returning
     for name, why in report.passed_over.items():
         run.node(name).passed_over = why

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from ...module_utils._plan.plan import Plan
 from . import scheduler
-from .actions import AwaitTurn
+from .questions import AwaitTurn
 from .state import SHARED, Batch, Run
 from .step import Step
 
@@ -24,9 +24,9 @@ def next_up(run: Run) -> str:
     slots = {host: batch for host, batch in run.batches.items() if host != SHARED}
     is_quiet = all(batch.wants_turn for batch in slots.values())
     for host, batch in slots.items():
-        if batch.wants_turn and (is_quiet or not batch.width):
+        if batch.wants_turn and (is_quiet or not batch.most_together):
             return host
-    if any(batch.width for batch in slots.values()):  # It could not go beside its peers, and goes alone.
+    if any(batch.most_together for batch in slots.values()):  # It could not go beside its peers, and goes alone.
         return ""
     head = scheduler.head_of_line(run)
     if not head or (slots and scheduler.needs_approval(run)):
@@ -43,7 +43,7 @@ def _fit_together(nodes: list[str], plan: Plan) -> bool:
 
 def await_turn(run: Run, step: Step) -> None:
     if batch := run.batches.get(step.key):
-        if run.is_out(run.plan.node_of[step.key]) and not batch.width:  # To claim it takes out nothing more.
+        if run.is_out(run.plan.node_of[step.key]) and not batch.most_together:  # To claim it takes out nothing more.
             _reply(run, step)
             return
         batch.wants_turn = True
@@ -108,8 +108,9 @@ def _dismiss(run: Run, host: str) -> None:
 
 def _hand_on(batch: Batch, heir: Batch) -> None:
     heir.owes_gate |= batch.owes_gate
-    if batch.drained or batch.returning or batch.calls:
+    if batch.at_work or batch.returning or batch.calls:
         heir.hosts += batch.hosts
+        heir.claimed += batch.claimed
         heir.drained += batch.drained
         heir.returning += batch.returning
         heir.calls += batch.calls

@@ -12,7 +12,7 @@ from ...module_utils._plan.batching import Batch
 from ...module_utils._plan.node_groups import GROUP
 from ...module_utils._plan.plan import CONTROLLER, Plan
 from ...module_utils._settings.declared import DEFAULTS
-from .._engine.actions import Exam
+from .._engine.questions import Exam
 from .._engine.scheduler import Layout
 from .._engine.state import Run
 from .narration import describe_exams, describe_passed_over

@@ -29,7 +29,7 @@ _NOTE_WIDTH = 100
 def describe_check(run: Run) -> str:
     lines = ["That was the plan. No node was touched.", *_where_to_read(run)]
     if run.plan.todo:
-        lines.append(f"To roll: {run.job.commands.unchecked()}")
+        lines.append(f"To roll: {run.job.commands.without_check()}")
     return "\n  ".join(lines)
 
 

@@ -8,7 +8,7 @@ from ...module_utils._drain.findings import failure_message
 from ...module_utils._errors import listing
 from ...module_utils._model.outcomes import Outcome
 from ...module_utils._values import format_duration
-from .._engine.actions import BatchEnded, Exam, Notice, PassedOver
+from .._engine.questions import BatchEnded, Exam, Notice, PassedOver
 from .._engine.state import Run
 
 _MOST_NAMES = 50

@@ -148,6 +148,7 @@ def _report(run: Run, status: Status) -> Json:
         "nodes": nodes,
         "groups": {name: asdict(group) for name, group in plan.groups.items()},
         "budgets": {name: round(seconds, 1) for name, seconds in waits.most_common()},
+        "kubelet_wait": round(earlier.get("kubelet_wait", 0) + history.kubelet_wait, 1),
         "earlier_blockers": _distinct([*earlier.get("earlier_blockers", ()), *earlier["blockers"]]),
         "failing_checks": plan.failing_checks or [],
         "warnings": [each.as_result() for each in plan.warnings],

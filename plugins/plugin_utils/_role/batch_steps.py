@@ -8,8 +8,8 @@ from typing import Any
 from ...module_utils._errors import NoderollError
 from ...module_utils._model.record import Status
 from ...module_utils._operation import Result
-from .._engine.actions import Call
 from .._engine.lifecycle import status_of
+from .._engine.questions import Call
 from .._engine.state import Run
 from .._engine.step import StepResult
 from .._output.closing import describe_check, describe_ending
@@ -32,6 +32,7 @@ def _translate(context: TaskContext, run: Run, result: StepResult) -> Result:
         **_share_out_calls(context, run, result.calls),
         "changed": result.changed,
         "again": result.again,
+        "restores": result.restores,
         "has_slot": result.has_slot,
         "closes": result.closes,
         "failures": describe_failures(run, result.failed),

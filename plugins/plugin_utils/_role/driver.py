@@ -15,7 +15,7 @@ from typing import Any, Callable
 
 from ...module_utils._errors import NoderollError
 from ...module_utils._messages import Answer, Request
-from .._engine import actions, window
+from .._engine import questions, window
 from .._engine.decide import Event, begin, decide
 from .._engine.state import SHARED, Run
 from .._engine.step import Play, Query, StepResult
@@ -43,7 +43,7 @@ def take_step(context: TaskContext, name: str) -> tuple[Run, StepResult]:
             # To load the run for each look would cost a large roll dearly.
             Note("next", context.key).write(window.next_up(run))
         for notice in decision.notices:
-            tell = context.warn if isinstance(notice, actions.Warn) else context.say
+            tell = context.warn if isinstance(notice, questions.Warn) else context.say
             tell(describe(run, notice))
         if not decision.query:
             break
@@ -74,12 +74,12 @@ def _carry_out(context: TaskContext, run: Run, query: Query[Any]) -> Event:
     return Event(time.time(), answer)
 
 
-def _sleep(context: TaskContext, run: Run, question: actions.Sleep) -> None:
+def _sleep(context: TaskContext, run: Run, question: questions.Sleep) -> None:
     with ending_with_the_playbook():
         time.sleep(question.seconds)
 
 
-def _await_turn(context: TaskContext, run: Run, question: actions.AwaitTurn) -> bool:
+def _await_turn(context: TaskContext, run: Run, question: questions.AwaitTurn) -> bool:
     began = Note("waiting", context.key, context.host)
     since = began.read() or time.monotonic()
     began.write(since)
@@ -94,13 +94,13 @@ def _await_turn(context: TaskContext, run: Run, question: actions.AwaitTurn) -> 
 
 
 _ANSWERS: dict[type[Any], Callable[[TaskContext, Run, Any], Any]] = {
-    actions.TakeLock: lambda context, run, _question: locking.acquire(context, run.job),
-    actions.VetBatch: lambda context, run, _question: own_play.vet_batch(context, run),
-    actions.HearExams: examining.hear_exams,
-    actions.HearWork: host_steps.hear_work,
-    actions.HearCalls: host_steps.hear_calls,
-    actions.AwaitTurn: _await_turn,
-    actions.Sleep: _sleep,
+    questions.TakeLock: lambda context, run, _question: locking.acquire(context, run.job),
+    questions.VetBatch: lambda context, run, _question: own_play.vet_batch(context, run),
+    questions.HearExams: examining.hear_exams,
+    questions.HearWork: host_steps.hear_work,
+    questions.HearCalls: host_steps.hear_calls,
+    questions.AwaitTurn: _await_turn,
+    questions.Sleep: _sleep,
 }
 
 

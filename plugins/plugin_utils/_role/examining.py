@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from ...module_utils._errors import NoderollError, one_line
 from ...module_utils._operation import Result
-from .._engine.actions import Exam, HearExams
+from .._engine.questions import Exam, HearExams
 from .._engine.state import Run
 from .._in_process import plain
 from .._notes import Note

@@ -5,6 +5,7 @@ They run side by side, so each writes only its own notes.
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 from collections.abc import Mapping
@@ -12,14 +13,14 @@ from typing import Any
 
 from ...module_utils._errors import NoderollError
 from ...module_utils._kube.credentials import secrets_within_reach
-from ...module_utils._messages import ConfirmEmpty
+from ...module_utils._messages import ConfirmEmpty, ReadRenewal
 from ...module_utils._model.health import ANY_NEW_BOOT
 from ...module_utils._model.outcomes import Outcome, Verdict, judge_exec, judge_tasks
 from ...module_utils._operation import Result
 from ...module_utils._secrets import SHORTEST_DISTINCT, find_secrets, mask
 from ...module_utils._values import format_duration
-from .._engine.actions import Call, HearCalls, HearWork, Worked
 from .._engine.job import Job
+from .._engine.questions import Call, HearCalls, HearWork, Worked
 from .._engine.state import Run
 from .._in_process import plain
 from .._notes import Note
@@ -39,11 +40,11 @@ _BOOT_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 def confirm(context: TaskContext) -> Result:
     """The last look before a remediation: the run still has the lock, and the node is still empty."""
-    _require_leave(context, load_run(context.key), needs_empty_node=True)
+    _look_once_more(context, load_run(context.key), needs_empty_node=True)
     return {}
 
 
-def _require_leave(context: TaskContext, run: Run, needs_empty_node: bool) -> None:
+def _look_once_more(context: TaskContext, run: Run, needs_empty_node: bool) -> None:
     name = run.plan.node_of[context.host]
     request = ConfirmEmpty(name, run.node(name).portrait if needs_empty_node else None)
     try:
@@ -72,10 +73,14 @@ def execute(context: TaskContext) -> Result:
     }
     if job.api_host == "localhost":
         # Tasks that came before may have changed the Node on purpose.
-        _require_leave(context, run, needs_empty_node=not job.work.items)
+        _look_once_more(context, run, needs_empty_node=not job.work.items)
     settings = job.settings
     with ending_with_the_playbook():
         completed = run_command(command, environment, settings.exec_timeout)
+    if job.api_host == "localhost" and name in run.plan.leased:
+        # A renewal that comes while slower peers are still at work then counts as a sign of life.
+        with contextlib.suppress(NoderollError):
+            Note("renewal", context.key, name).write(context.ask_cluster(job, ReadRenewal(name)))
     what_happened = (
         f"exec was ended after its timeout of {format_duration(settings.exec_timeout)}."
         if completed.rc is None
@@ -121,10 +126,11 @@ def _hear_of_node(context: TaskContext, run: Run, name: str) -> Worked:
     variables = context.variables_of(host) if job.work.may_contact_hosts else {}
     # Whether os_patch ran as a built-in remediation or from the user's own tasks.
     patched = plain(variables.get(RESULT) or {})
-    if not patched.get("kernel_before"):
-        return Worked(verdict, _new_boot_id(variables))
-    Note("patch", context.key, name).write({key: patched[key] for key in _REPORTED})
-    return Worked(verdict, _new_boot_id(variables), describe_done(patched))
+    patching = ""
+    if patched.get("kernel_before"):
+        Note("patch", context.key, name).write({key: patched[key] for key in _REPORTED})
+        patching = describe_done(patched)
+    return Worked(verdict, _new_boot_id(variables), patching, Note("renewal", context.key, name).pop() or "")
 
 
 def _new_boot_id(variables: Mapping[str, Any]) -> str:

@@ -19,7 +19,7 @@ from ...module_utils._plan.roster import Sight
 from ...module_utils._settings.declared import COMMANDS
 from ...module_utils._values import parse_list
 from .._engine import resume, scheduler
-from .._engine.actions import Exam
+from .._engine.questions import Exam
 from .._engine.state import Run
 from .._output.briefing import describe_plan, forks_warnings, plan_warnings, refusal_for_blockers
 from .._output.report import publish, recall_earlier_runs, require_writable

@@ -1,6 +1,6 @@
 ---
-- name: Settle a batch whose hosts all ended early
-  ansible.builtin.import_tasks: settle.yml
+- name: Settle what is left
+  ansible.builtin.import_tasks: settle_rest.yml
   vars:
     __rolling_node_update_is_closing: true
 

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from ansible_collections.noderoll.core.plugins.module_utils._messages import Answer
 from ansible_collections.noderoll.core.plugins.module_utils._settings.settings import parse_settings
 from ansible_collections.noderoll.core.plugins.plugin_utils._engine import window
-from ansible_collections.noderoll.core.plugins.plugin_utils._engine.actions import AwaitTurn, HearWork
 from ansible_collections.noderoll.core.plugins.plugin_utils._engine.decide import Event, begin, decide
 from ansible_collections.noderoll.core.plugins.plugin_utils._engine.job import Job, Policy
+from ansible_collections.noderoll.core.plugins.plugin_utils._engine.questions import AwaitTurn, HearWork
 from ansible_collections.noderoll.core.plugins.plugin_utils._engine.state import SHARED, Batch, Lock, Run
 from ansible_collections.noderoll.core.plugins.plugin_utils._engine.step import Play
 
@@ -67,7 +67,7 @@ def test_a_node_that_found_no_room_waits_for_an_empty_window_and_keeps_it():
     run = sliding_run([node(number) for number in range(5)], batch=3)
     for host in ("n0", "n1"):
         start(run, host)
-    run.batches["n1"] = Batch(["n1"], width=1, wants_turn=True)
+    run.batches["n1"] = Batch(["n1"], most_together=1, wants_turn=True)
     assert window.next_up(run) == ""
 
     run.batches["n0"].claimed = []  # It is back, and its gate has yet to pass.

@@ -37,6 +37,7 @@ class Worked:
     verdict: Verdict
     boot_id: str = ""  # Empty unless it rebooted.
     patching: str = ""
+    last_renewal: str = ""  # Of its kubelet's Lease when the remediation ended, if that was read.
 
 
 # Questions. The step waits for the answer.
