@@ -50,7 +50,7 @@ def _template(app, number):
     container = {
         "name": "app",
         "image": f"registry.example/{app}@sha256:{_token(64)}",
-        "env": [{"name": f"SETTING_{each}", "value": _token(40)} for each in range(32)],
+        "env": [{"name": f"SETTING_{each}", "value": _token(40)} for each in range(40)],
         "resources": {"requests": {"cpu": f"{100 * (1 + number % 8)}m", "memory": "1Gi"}},
         "volumeMounts": [{"name": f"config-{each}", "mountPath": f"/etc/config-{each}"} for each in range(4)],
     }
@@ -96,7 +96,7 @@ def _pods(nodes, apps):
 
 
 def _deployment(namespace, app):
-    made = manifests.deployment(app, REPLICAS)
+    made = manifests.deployment(app, REPLICAS, strategy={"type": "RollingUpdate"})
     return {**made, "metadata": _metadata(app, namespace=namespace), "status": {"availableReplicas": REPLICAS}}
 
 

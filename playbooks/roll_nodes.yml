@@ -58,7 +58,9 @@
   hosts: "{{ hostvars['localhost'].__rolling_node_update_batches.hosts | default('!all', true) }}"
   serial: "{{ hostvars['localhost'].__rolling_node_update_batches.serial | default(1, true) }}"
   gather_facts: false
-  strategy: "{{ hostvars['localhost'].__rolling_node_update_batches.strategy | default('ansible.builtin.linear') }}"
+  strategy: >-
+    {{ lookup('noderoll.core._strategy',
+              hostvars['localhost'].__rolling_node_update_batches.strategy | default('ansible.builtin.linear')) }}
   vars:
     __rolling_node_update_in_step: "{{ hostvars['localhost'].__rolling_node_update_batches.in_step }}"
   tasks:
@@ -81,7 +83,7 @@
   hosts: all,localhost
   max_fail_percentage: 0
   gather_facts: false
-  strategy: ansible.builtin.linear
+  strategy: "{{ lookup('noderoll.core._strategy', 'ansible.builtin.linear') }}"
   tasks:
     - name: Close
       ansible.builtin.import_role:

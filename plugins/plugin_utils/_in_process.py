@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import io
 import itertools
 import json
@@ -25,6 +26,7 @@ from ..module_utils._service import Service
 
 # The main process loads this file, before it forks for a task.
 share_logins(constants.DEFAULT_LOCAL_TMP)
+gc.freeze()  # Or each fork would copy the pages of all that is loaded, just to look for garbage there.
 # Ansible does not flush its output, so in a pipe or a log a wait would show nothing until it was over.
 if isinstance(sys.stdout, io.TextIOWrapper):
     sys.stdout.reconfigure(line_buffering=True)

@@ -4,8 +4,8 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from kubernetes.config import incluster_config
 
+from ansible_collections.noderoll.core.plugins.module_utils._kube import credentials
 from ansible_collections.noderoll.core.plugins.module_utils._kube.transport import Transport
 from tests.sandbox import manifests
 from tests.sandbox.api import Api
@@ -186,7 +186,7 @@ def test_the_tokens_of_a_kubeconfig_file_reach_no_output_report_or_object(ansibl
 
 
 def test_a_missing_package_gets_the_usual_message(ansible, real_module):
-    ansible.write("hidden/kubernetes.py", "raise ImportError")
+    ansible.write("hidden/urllib3.py", "raise ImportError")
 
     result = ansible.task(touch(), real_module=real_module, environment={"PYTHONPATH": str(ansible.folder / "hidden")})
 
@@ -216,8 +216,8 @@ def test_the_account_of_a_pod(cluster, tmp_path, monkeypatch):
     cluster.add_nodes(1)
     make_account_an_admin(cluster)
     (tmp_path / "token").write_text(account_token(cluster, 600))
-    monkeypatch.setattr(incluster_config, "SERVICE_TOKEN_FILENAME", str(tmp_path / "token"))
-    monkeypatch.setattr(incluster_config, "SERVICE_CERT_FILENAME", str(cluster.plane.authority.certificate))
+    monkeypatch.setattr(credentials, "SERVICE_ACCOUNT", tmp_path)
+    (tmp_path / "ca.crt").write_bytes(cluster.plane.authority.certificate.read_bytes())
     variables = {"HOME": tmp_path, "KUBECONFIG": "", "NO_PROXY": "127.0.0.1"}
     variables |= {"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": cluster.plane.port}
     for name, value in variables.items():

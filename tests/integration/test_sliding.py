@@ -128,13 +128,17 @@ def test_one_nodes_gate_does_not_forgive_what_a_later_drain_owes(ansible, cluste
     # The second node is drained between the first one's look at the cluster and the end of its gate.
     wait = 'until {}; do sleep 0.1; done; cd "$TEST_FOLDER"'.format
     check = f"[ ! -s log ] || {{ touch looked; {wait(f'grep -q {SECOND} log')}; }}"
-    hold = f"[ {{{{ kube_node_name }}}} != {SECOND} ] || {wait('[ -e looked ]')}"
+    hold = f"[ {{{{ kube_node_name }}}} != {SECOND} ] || {{ touch claimed; {wait('[ -e looked ]')}; }}"
     for name, command in {"check.yml": check, "hold.yml": hold}.items():
         ansible.write(name, [{"ansible.builtin.raw": f'cd "$TEST_FOLDER"; {command}', "delegate_to": "localhost"}])
     latch = Latch(ansible, SECOND)
 
     run = ansible.start_roll(
-        **SLIDING, exec=latch.command, health_tasks="check.yml", before_drain="hold.yml", target=f"{FIRST},{SECOND}"
+        **SLIDING,
+        exec=f"until [ -e claimed ]; do sleep 0.1; done; {latch.command}",
+        health_tasks="check.yml",
+        before_drain="hold.yml",
+        target=f"{FIRST},{SECOND}",
     )
     run.wait_for(f"{FIRST} finished.")
     latch.open()

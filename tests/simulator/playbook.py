@@ -84,7 +84,7 @@ class Run:
         return self
 
     def wait_for(self, text):
-        self._clock.run_until(lambda: self.status is not None or text in self.output, _LONGEST_RUN_SECONDS)
+        self._clock.run_until(lambda: self.status is not None or text in self.output, 600)
         assert text in self.output, self.output
 
     def kill(self):
@@ -108,6 +108,7 @@ class Run:
     # The playbooks
 
     def _main(self):
+        self._clock.sleep(1)  # Ansible's start.
         try:
             playbook = self._own_play if self.command.play else getattr(self, f"_{self.command.playbook}")
             playbook(matching(self.command.limit or "all", self._groups["all"]))
@@ -203,6 +204,8 @@ class Run:
             if _are_gone(hosts, host):
                 return {}
             reply = self._step("drain", hosts, host)
+            if reply["ends_batch"]:
+                return reply
             for wave in reply["waves"] if setup["remediates"] else ():
                 self._remediate(reply, wave, hosts, host)
             if not (reply := self._settle(hosts, host)).get("again"):

@@ -24,6 +24,7 @@ from ansible_collections.noderoll.core.plugins.module_utils._kube.errors import 
 from ansible_collections.noderoll.core.plugins.module_utils._model.tenure import Holder
 from ansible_collections.noderoll.core.plugins.module_utils._operation import Context, failure
 from ansible_collections.noderoll.core.plugins.module_utils._options import read_settings
+from ansible_collections.noderoll.core.plugins.module_utils._settings.settings import parse_settings
 from ansible_collections.noderoll.core.plugins.modules._roll_step import OPERATION
 from ansible_collections.noderoll.core.plugins.plugin_utils._notes import Note
 from ansible_collections.noderoll.core.plugins.plugin_utils._remediations.command import Completed
@@ -83,10 +84,11 @@ def running_in(world):
         "secrets_within_reach": lambda *_arguments: (),
         "find_secrets": lambda _values: (),
         # These only make it cheap. A timer that fires late is no fault.
-        "read_settings": lambda given: _read_settings(json.dumps(given)),
+        "read_settings": lambda given: _remembered(read_settings, json.dumps(given)),
+        "parse_settings": lambda given: _remembered(parse_settings, json.dumps(given)),
         "_SLOW_HASH_ROUNDS": 1,
         "_TICK_SECONDS": world.tick_seconds,
-        "_PULSE_SECONDS": 1,
+        "_PULSE_SECONDS": world.tick_seconds / 2,
     }
     replacements = [(module, name, value) for name, value in by_name.items() for module in _users_of(name)]
     replacements += [
@@ -109,8 +111,8 @@ def running_in(world):
 
 
 @functools.lru_cache
-def _read_settings(text):
-    return read_settings(json.loads(text))
+def _remembered(parse, text):
+    return parse(json.loads(text))
 
 
 def _keep_quietly(work):

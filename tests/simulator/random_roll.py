@@ -38,7 +38,7 @@ IN_A_REMEDIATION = (
     "sleeps",
     "sees a peer uncordoned",
 )
-FAULTS = (*AT_A_WRITE, *IN_A_REMEDIATION, "task timeout", "other lock")
+FAULTS = (*AT_A_WRITE, *IN_A_REMEDIATION, "uncordon in a drain", "task timeout", "other lock")
 _EXIT_CODES = {"success": 0, "fail_return": 10, "fail_hold": 11, "retry_return": 20, "retry_hold": 21}
 _LOCK_SECONDS, _MOST_RUNS = 60, 8
 
@@ -51,6 +51,7 @@ class RandomRoll(World):
         self._at_write, self._in_remediation = {}, {}
         self._at_work, self._cordoned, self._reborn, self._sleepers = set(), set(), set(), []
         self._commands = []
+        self._uncordons_in_a_drain = False
         self.struck = []
 
     def play(self):
@@ -66,7 +67,7 @@ class RandomRoll(World):
                     if not self._is_finished(command):
                         self.launch(replace(command, machine=self.random.choice(["here", "here", "there"])))
                 self._wait_for_all()
-            self._at_write, self._in_remediation = {}, {}
+            self._at_write, self._in_remediation, self._uncordons_in_a_drain = {}, {}, False
             self._finish()
             self._inspect(before)
 
@@ -112,6 +113,9 @@ class RandomRoll(World):
     def _deploy(self):
         pick, cluster = self.random.choice, self.cluster
         cluster.deploy(manifests.deployment("web", pick([2, 2, 3])))
+        if pick([True, False, False, False]):  # Its pods take turns, so a drain takes a while.
+            cluster.deploy(manifests.deployment("queue", 8))
+            cluster.protect("queue", maxUnavailable=1)
         if pick([True, False]):
             cluster.deploy(manifests.daemon_set("agent"))
         if pick([True, False]):
@@ -170,6 +174,7 @@ class RandomRoll(World):
                 self._in_remediation[self.random.randint(1, len(self._nodes))] = fault
             elif fault == "task timeout":
                 self._commands[0].task_timeout = 1
+            self._uncordons_in_a_drain |= fault == "uncordon in a drain"
             if fault in ("task timeout", "other lock"):
                 self.struck.append(fault)
 
@@ -179,6 +184,9 @@ class RandomRoll(World):
 
     def after_write(self, run, method, url, body):
         super().after_write(run, method, url, body)
+        if self._uncordons_in_a_drain and "/eviction" in url:
+            self._uncordons_in_a_drain = False
+            self._strike("uncordon", run)
         return "/events" not in url and self._count_write(run) == "lost reply"
 
     def _on_cloud_write(self, action, _fields):

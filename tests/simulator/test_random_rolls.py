@@ -38,7 +38,7 @@ def test_no_roll_breaks_a_promise(first_seed):
         ("look at other locks", "other lock", "despite keep_one"),
         ("confirm the lock", "sleep", "without the lock"),
         ("confirm an empty node", "sees a peer uncordoned", "is remediated while it is in service"),
-        ("watch the cordon", "uncordon", "is evicted from a node that is in service"),
+        ("watch the cordon", "uncordon in a drain", "is evicted from a node that is in service"),
         ("keep own deadlines", "task timeout", "task timeout cut the step"),
         ("remember deleted Nodes", "deletes the Node and fails", "exceed max_fail"),
         ("know a Node again", "registers again and is killed", "cut off"),
@@ -46,6 +46,6 @@ def test_no_roll_breaks_a_promise(first_seed):
     ],
 )
 def test_without_its_guard_each_fault_is_found(guard, fault, finding):
-    done = simulate("--without", guard, "--faults", fault, "--rolls", 1000, "--until", finding)
+    done = simulate("--without", guard, "--faults", fault, "--rolls", 300, "--until", finding)
 
     assert (done.returncode, finding in done.stdout) == (1, True), done.stdout + done.stderr

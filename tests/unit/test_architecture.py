@@ -17,7 +17,7 @@ PURE = ("_model", "_settings", "_plan", "_engine")
 HARMLESS = {
     *("__future__", "abc", "bisect", "collections", "contextlib", "copy", "dataclasses", "datetime", "decimal"),
     *("difflib", "enum", "fnmatch", "fractions", "functools", "hashlib", "heapq", "ipaddress", "itertools", "jmespath"),
-    *("json", "math", "operator", "re", "shlex", "typing", "urllib", "zoneinfo"),
+    *("json", "math", "operator", "re", "shlex", "string", "typing", "urllib", "zoneinfo"),
 }
 # Each may import those that come before it on its side, and the controller's may import the cluster's.
 LAYERS = [
@@ -60,7 +60,7 @@ def test_the_pure_packages_reach_no_client_no_ansible_and_no_clock(package):
     reached = {each: importer for name in members(package) for each, importer in reach_of(name).items()}
     foreign = {each: by for each, by in reached.items() if each not in TREES and each.split(".")[0] not in HARMLESS}
 
-    assert foreign.keys() <= {"kubernetes.utils"}, foreign  # For parse_quantity.
+    assert foreign == {}
     assert [name for name in members(package) if re.search(r"\.(now|today|utcnow)\(", SOURCES[name])] == []
 
 

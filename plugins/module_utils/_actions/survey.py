@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Container, Sequence
+import contextlib
+import gc
+from collections.abc import Collection, Container, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -47,7 +49,8 @@ def look(cluster: Cluster, request: Look) -> Overview:
 
 def survey_and_plan(cluster: Cluster, request: MakePlan) -> Plan:
     sources = [locate(check, cluster.client) for check in cluster.settings.health_checks]
-    plan = make_plan(_snapshot(cluster, len(request.sight.hosts)), request.sight, cluster.settings, request.past)
+    with _collecting_no_garbage():
+        plan = make_plan(_snapshot(cluster, len(request.sight.hosts)), request.sight, cluster.settings, request.past)
     if plan.todo:
         namespaces = {pod.partition("/")[0] for pods in plan.pods.values() for pod in pods}
         missing = missing_permissions(cluster.client, cluster.settings, sources, namespaces)
@@ -70,6 +73,16 @@ def explain_refusal(cluster: Cluster, error: ApiError) -> NoderollError:
     """Without this read there is no plan, but the operator should still learn of every missing permission."""
     missing = missing_permissions(cluster.client, cluster.settings, (), ())
     return NoderollError(failure_message(f"{error}\nOf what a roll needs:", missing)) if missing else error
+
+
+@contextlib.contextmanager
+def _collecting_no_garbage() -> Iterator[None]:
+    """Parsed JSON has no cycles, and to look for them would take most of a large plan's time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 def _evaluate(cluster: Cluster, sources: Sequence[Source]) -> list[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import contextlib
+import importlib.util
 import os
 import ssl
 from collections.abc import Container, Iterator, Mapping
@@ -20,14 +21,16 @@ from .kubeconfig import DEFAULT_PATH, Context, Entry, editing_user, read_context
 from .logins import shared_login
 from .pools import choose_proxy, tls_context
 
+# The kubernetes package brings these. It takes a third of a second to import, so only what needs it does that.
 try:
-    from kubernetes.client import Configuration
-    from kubernetes.config import ConfigException, incluster_config, kube_config
+    import urllib3  # noqa: F401
     from yaml import YAMLError
 except ImportError:
     HAS_KUBERNETES = False
 else:
-    HAS_KUBERNETES = True
+    HAS_KUBERNETES = bool(importlib.util.find_spec("kubernetes"))
+
+SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
 # The key of a kubeconfig that each option overrides.
 _CLUSTER_OPTIONS = {"host": "server", "ca_cert": "certificate-authority", "proxy": "proxy-url"}
@@ -97,7 +100,7 @@ def secrets_within_reach(options: Mapping[str, Any], environ: Mapping[str, str])
     yield from secrets_in(DEFAULT_PATH)
     if "KUBERNETES_SERVICE_HOST" in environ:
         with contextlib.suppress(OSError):
-            yield from Path(incluster_config.SERVICE_TOKEN_FILENAME).read_text().split()
+            yield from (SERVICE_ACCOUNT / "token").read_text().split()
 
 
 def _kubeconfig(options: Mapping[str, Any]) -> str | Mapping[str, Any] | None:
@@ -122,13 +125,14 @@ def _default_context(options: Mapping[str, Any]) -> Context:
             f"No cluster is configured: there is no {DEFAULT_PATH}. "
             "Set KUBECONFIG, or K8S_AUTH_HOST and K8S_AUTH_API_KEY, or the kubeconfig option."
         )
-    config = Configuration()
-    try:
-        incluster_config.load_incluster_config(config)
-    except (ConfigException, OSError) as error:
-        raise InputError(f"Cannot use this pod's service account: {error} Mount it, or set KUBECONFIG.") from None
-    cluster = {"server": config.host, "certificate-authority": config.ssl_ca_cert}
-    return Context(cluster=cluster, user={"tokenFile": incluster_config.SERVICE_TOKEN_FILENAME})
+    for file in (SERVICE_ACCOUNT / "token", SERVICE_ACCOUNT / "ca.crt"):
+        if not file.is_file():
+            raise InputError(f"Cannot use this pod's service account: there is no {file}. Mount it, or set KUBECONFIG.")
+    host = os.environ["KUBERNETES_SERVICE_HOST"]
+    port = os.environ.get("KUBERNETES_SERVICE_PORT") or "443"
+    server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
+    cluster = {"server": server, "certificate-authority": str(SERVICE_ACCOUNT / "ca.crt")}
+    return Context(cluster=cluster, user={"tokenFile": str(SERVICE_ACCOUNT / "token")})
 
 
 def _has_login(options: Mapping[str, Any]) -> bool:
@@ -142,7 +146,7 @@ def _blaming(source: str | Mapping[str, Any] | None, secrets: set[str]) -> Itera
     name = f"the kubeconfig {source}" if isinstance(source, str) else "the inline kubeconfig"
     try:
         yield
-    except (InputError, ConfigException, OSError) as error:
+    except (InputError, OSError) as error:
         why = mask(str(error), secrets)
         raise InputError(why if source is None else f"Cannot use {name}: {why}") from None
     except (YAMLError, AttributeError, KeyError, TypeError, ValueError) as error:
@@ -192,6 +196,9 @@ def _log_in(context: Context, saves: bool, rejected: Container[str]) -> Entry:
 
 def _token_of_a_retired_provider(context: Context, saves: bool) -> str:
     """kubectl has dropped `gcp` and `azure`, and the kubernetes package may still know them."""
+    from kubernetes.client import Configuration
+    from kubernetes.config import ConfigException, kube_config
+
     config = Configuration()
     with editing_user(context, saves) as user:
         document = {
@@ -199,7 +206,10 @@ def _token_of_a_retired_provider(context: Context, saves: bool) -> str:
             "clusters": [{"name": "it", "cluster": {}}],
             "users": [{"name": "it", "user": {"auth-provider": user["auth-provider"]}}],
         }
-        kube_config.KubeConfigLoader(document, active_context="it").load_and_set(config)
+        try:
+            kube_config.KubeConfigLoader(document, active_context="it").load_and_set(config)
+        except ConfigException as error:
+            raise InputError(str(error)) from None
     if not config.api_key:
         name = context.user["auth-provider"]["name"]
         raise InputError(f"its auth-provider {name!r} gives no token. Use that provider's credential plugin instead.")

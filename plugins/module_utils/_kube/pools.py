@@ -16,10 +16,9 @@ from urllib.parse import unquote, urlsplit
 from .._errors import InputError, MissingPackage
 from .parallel import MOST_IN_FLIGHT
 
-# Both come with the kubernetes package, whose absence load_credentials reports.
+# It comes with the kubernetes package, whose absence load_credentials reports.
 with contextlib.suppress(ImportError):
     import urllib3
-    from requests.utils import should_bypass_proxies
 
 _PARTIAL_CHAIN = 0x80000  # ssl.VERIFY_X509_PARTIAL_CHAIN, which Python 3.9 does not name.
 
@@ -61,7 +60,7 @@ def choose_proxy(url: str, chosen: str | None = None, exceptions: str | None = N
     if not proxy and not _is_loopback(urlsplit(url).hostname or ""):
         proxy = _variable(f"{urlsplit(url).scheme}_proxy")
         exceptions = exceptions or _variable("no_proxy")
-    if not proxy or (exceptions and should_bypass_proxies(url, no_proxy=exceptions)):
+    if not proxy or (exceptions and _is_excepted(url, exceptions)):
         return None
     return proxy if "://" in proxy else f"http://{proxy}"
 
@@ -81,6 +80,12 @@ def root_cause(error: BaseException) -> BaseException:
     """urllib3 wraps the error that says what happened in several of its own."""
     inner = error.__cause__ or error.__context__
     return root_cause(inner) if inner else error
+
+
+def _is_excepted(url: str, exceptions: str) -> bool:
+    from requests.utils import should_bypass_proxies  # Few need it, and the import is slow.
+
+    return bool(should_bypass_proxies(url, no_proxy=exceptions))
 
 
 def _is_loopback(host: str) -> bool:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import functools
+import string
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import NamedTuple
 
 from .objects import CORDON_TAINT, Json, Node
@@ -15,14 +17,17 @@ _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _NAME_FIELD = "metadata.name"
 _EVERY_ADDRESS = "0.0.0.0"
 CORDON = {"key": CORDON_TAINT, "effect": "NoSchedule"}
+_UNITS = {
+    **{suffix: Decimal(1000) ** power for power, suffix in enumerate(("n", "u", "m", "", *"kMGTPE"), -3)},
+    **{f"{prefix}i": Decimal(1024) ** power for power, prefix in enumerate("KMGTPE", 1)},
+}
 
 
 @functools.cache
 def parse_amount(quantity: str) -> int:
-    """In thousandths."""
-    from kubernetes.utils import parse_quantity  # Only a plan needs it, and the import is slow.
-
-    return int(parse_quantity(quantity) * 1000)
+    """In thousandths. The server has checked its form."""
+    number = quantity.rstrip(string.ascii_letters)
+    return int(Decimal(number) * _UNITS[quantity.removeprefix(number)] * 1000)
 
 
 def amounts(quantities: Mapping[str, str]) -> Counter[str]:

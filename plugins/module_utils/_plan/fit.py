@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
-import operator
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
@@ -27,7 +25,8 @@ class _Trial:
     leaving: Set[str]  # UIDs.
     placed: dict[str, str] = field(default_factory=dict)  # The new node of each of them that has one.
     ports: dict[str, list[HostPort]] = field(default_factory=dict)  # Those that they have taken, by node.
-    full: set[str] = field(default_factory=set)
+    room: dict[str, Counter[str]] = field(default_factory=dict)  # What is left on the nodes that have got one.
+    cursors: dict[Needs, Iterator[str]] = field(default_factory=dict)  # Each is past the nodes that are too full.
 
     def home_of(self, pod: Pod) -> str:
         return self.placed.get(pod.uid, "") if pod.uid in self.leaving else pod.node
@@ -60,29 +59,27 @@ class Fit:
         self._company: dict[Company, list[Pod]] = {}
         self._domains: dict[tuple[str, frozenset[str], Needs, bool], _Domains] = {}
         self._stranded_alone: dict[str, int] = {}
+        self._with_room_for_all: set[frozenset[str]] = set()  # Of the batches that have been tried.
 
     def stranded(self, batch: Collection[str]) -> Iterator[Pod]:
         """The pods that would find no node while the batch is out. The largest are placed first."""
+        if frozenset(batch) in self._with_room_for_all:
+            return
         needs_of = self._snapshot.needs_of
         pods = [pod for name in batch for pod in self._moving[name]]
         trial = _Trial(set(batch), {pod.uid for pod in pods})
-        # A node without the least that any of these pods asks for need not be looked at again.
-        asked = [Counter(dict(needs_of(pod).requests)) for pod in pods]
-        least = functools.reduce(operator.and_, asked) if asked else Counter()
-        room: dict[str, Counter[str]] = {}
         for pod in sorted(pods, key=lambda pod: needs_of(pod).requests, reverse=True):
-            needs = needs_of(pod)
-            for name in self._candidates(pod, trial):
-                left = room.get(name, self._free[name])
-                if needs.fits_in(left):
-                    room[name] = left - Counter(dict(needs.requests))
-                    trial.placed[pod.uid] = name
-                    trial.ports.setdefault(name, []).extend(needs.ports)
-                    if least - room[name]:
-                        trial.full.add(name)
-                    break
+            if name := next(self._candidates(pod, trial), None):
+                needs = needs_of(pod)
+                if name not in trial.room:
+                    trial.room[name] = self._free[name].copy()
+                trial.room[name].subtract(dict(needs.requests))
+                trial.placed[pod.uid] = name
+                trial.ports.setdefault(name, []).extend(needs.ports)
             else:
                 yield pod
+        if len(trial.placed) == len(pods):
+            self._with_room_for_all.add(frozenset(batch))
 
     def has_another_node(self, pod: Pod) -> bool:
         """Were it the only pod to move."""
@@ -95,12 +92,13 @@ class Fit:
 
     def is_too_large(self, batch: Collection[str]) -> bool:
         """Whether these nodes would do better in smaller batches."""
+        trial = self.stranded(batch)
+        if not (first := next(trial, None)):
+            return False
         anyway = sum(map(self._count_stranded_alone, batch))
-        stranded = []
-        for pod in self.stranded(batch):
-            stranded.append(pod)
-            if len(stranded) > anyway:
-                return True
+        stranded = [first, *itertools.islice(trial, anyway)]
+        if len(stranded) > anyway:
+            return True
         return self._exhausts_a_budget(batch, stranded) or self._strands_a_whole_workload(stranded)
 
     def _exhausts_a_budget(self, batch: Collection[str], stranded: Sequence[Pod]) -> bool:
@@ -133,9 +131,7 @@ class Fit:
         # Friends that are all on the move may yet go anywhere.
         sought = [(each.topology_key, found) for each in needs.friends if (found := self._occupied(each, trial))]
         spread_tests = [self._spread_test(pod, spread, trial) for spread in needs.spreads]
-        for name in self._possible(self._node_rules(pod)):
-            if name in trial.batch or name in trial.full or needs.clashes_with(trial.ports.get(name, ())):
-                continue
+        for name in self._with_room(self._node_rules(pod), trial):
             labels = self._nodes[name].labels
             is_shunned = any(labels.get(key) in found for key, found in shunned)
             has_friends = all(labels.get(key) in found for key, found in sought)
@@ -147,6 +143,19 @@ class Fit:
         needs = self._snapshot.needs_of(pod)
         of_volumes = [volume.choice for volume in self._snapshot.volumes_of(pod) if volume.choice]
         return Needs(needs.requests, (*needs.choices, *of_volumes), needs.tolerations, ports=needs.ports)
+
+    def _with_room(self, rules: Needs, trial: _Trial) -> Iterator[str]:
+        """Nodes only fill up in a trial, so the next such pod need not look at the full ones at the front."""
+        cursor, names = itertools.tee(trial.cursors.get(rules) or self._possible(rules))
+        trial.cursors[rules] = cursor
+        is_at_the_front = True
+        for name in names:
+            has_room = name not in trial.room or rules.fits_in(trial.room[name])
+            if has_room and name not in trial.batch and not rules.clashes_with(trial.ports.get(name, ())):
+                is_at_the_front = False
+                yield name
+            elif is_at_the_front:
+                next(cursor)
 
     def _possible(self, rules: Needs) -> Iterator[str]:
         """The nodes that could take such a pod, were it the only one to move. Each is judged at most once."""

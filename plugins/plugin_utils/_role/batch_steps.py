@@ -8,6 +8,7 @@ from typing import Any
 from ...module_utils._errors import NoderollError
 from ...module_utils._model.record import Status
 from ...module_utils._operation import Result
+from .._engine.job import Job
 from .._engine.lifecycle import status_of
 from .._engine.questions import Call
 from .._engine.state import Run
@@ -72,7 +73,16 @@ def drain(context: TaskContext) -> Result:
         "waves": waves,
         "remediation": items,
         "catches_loss": catches_loss,
+        "ends_batch": _conclude_at_once(context, job),
     }
+
+
+def _conclude_at_once(context: TaskContext, job: Job) -> bool:
+    """With no task to come between, this saves the batch's other forks. Return whether nothing is left of it."""
+    if job.has_tasks or job.returns_with_hooks or not (context.setup.from_playbook and context.task.run_once):
+        return False
+    _run, result = driver.take_step(context, "conclude")
+    return not (result.again or result.closes or result.failed)
 
 
 def close_roll(context: TaskContext) -> Result:

@@ -10,6 +10,10 @@
   vars:
     __rolling_node_update_step: drain
 
+- name: Go on to the next batch, if the drain has done it all
+  ansible.builtin.meta: end_batch
+  when: __rolling_node_update_reply.ends_batch
+
 - name: Remediate, as many at a time as there are forks
   ansible.builtin.include_tasks: remediate.yml
   when:

@@ -1,7 +1,13 @@
 import pytest
+from kubernetes.utils import parse_quantity
 
 from ansible_collections.noderoll.core.plugins.module_utils._model.objects import Node
-from ansible_collections.noderoll.core.plugins.module_utils._model.scheduling import HostPort, Needs, Spread
+from ansible_collections.noderoll.core.plugins.module_utils._model.scheduling import (
+    HostPort,
+    Needs,
+    Spread,
+    parse_amount,
+)
 
 NODE = Node("a", labels={"disk": "ssd"}, taints=({"key": "gpu", "value": "big", "effect": "NoSchedule"},))
 ANY = {"tolerations": [{"operator": "Exists"}]}
@@ -70,3 +76,10 @@ def test_match_label_keys_spread_each_version_by_itself():
     spread = Spread.from_api({**constraint, "topologyKey": "zone", "maxSkew": 1}, metadata)
 
     assert str(spread.company.selector) == "app in (web),version in (2)"
+
+
+@pytest.mark.parametrize(
+    "quantity", ["0", "2", "0.5", "100m", "250u", "7n", "1k", "129M", "2E", "123Mi", "1.5Gi", "12e6", "1E3"]
+)
+def test_a_quantity_is_what_the_kubernetes_package_makes_of_it(quantity):
+    assert parse_amount(quantity) == int(parse_quantity(quantity) * 1000)
