@@ -21,7 +21,7 @@ python_for_2.22 := 3.14
 
 test:
 	$(MAKE) --jobs 2 lint sanity $(KUBERNETES) .tools/hosts.ready $(CORNERS:%=versions-%)
-	$(RUN) python -m pytest --numprocesses 2 --dist worksteal
+	$(RUN) python -m pytest --numprocesses 3 --dist worksteal
 
 test-matrix:
 	$(MAKE) --jobs 2 --keep-going $(MATRIX:%=versions-%)

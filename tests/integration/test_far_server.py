@@ -107,7 +107,7 @@ def test_in_a_large_cluster_a_gate_reads_only_what_concerns_it_and_still_sees_da
     run = ansible.start_roll(target=FIRST, exec=latch.command, health_timeout=2, environment=proxy.environment)
     latch.wait_for_arrival()
     (agent,) = cluster.pod_names("agent", "node-50")
-    cluster.set_pod_ready(agent, False)
+    cluster.set_pod_ready(agent, "False")
     cluster.set_ready("node-40", "False")
     proxy.requests.clear()
 

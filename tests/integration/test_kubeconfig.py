@@ -212,7 +212,7 @@ def test_a_plugin_that_hangs_is_ended(cluster, monkeypatch):
 
 def test_a_login_that_fails_in_mid_roll_is_tried_again(ansible, cluster):
     nodes = cluster.add_nodes(2)
-    ansible.write("good", credential(cluster.plane.tokens["operator"]))
+    ansible.write("good", credential(cluster.plane.tokens["operator"], expirationTimestamp="2020-01-01T00:00:00Z"))
     ansible.write("rejected", credential("not-a-token"))
     # After the first node's exec: one login that fails, and two that the server rejects.
     script = (

@@ -90,8 +90,8 @@ class RandomRoll(World):
         theirs = {"labels": {EXCLUDED: ""}, "annotations": {SHIELDS[0]: "false"}}
         taints = [{"key": "gpu", "effect": "PreferNoSchedule"}]
         cluster.api.patch("nodes", pick(self._nodes), {"metadata": theirs, "spec": {"taints": taints}})
-        self._deploy()
         settings = self._settings(workers)
+        self._deploy(has_room=settings.get("waiting_nodes") != "cordon")
         inventory = dict.fromkeys(self._nodes)
         if has_two_locks:
             halves = {"default": self._nodes[::2], "other": self._nodes[1::2]}
@@ -110,10 +110,10 @@ class RandomRoll(World):
             command.forks = pick([1, 5, 5])
             self.note(f"The command: {command}")
 
-    def _deploy(self):
+    def _deploy(self, has_room):
         pick, cluster = self.random.choice, self.cluster
         cluster.deploy(manifests.deployment("web", pick([2, 2, 3])))
-        if pick([True, False, False, False]):  # Its pods take turns, so a drain takes a while.
+        if has_room and pick([True, False, False, False]):  # Its pods take turns, so a drain takes a while.
             cluster.deploy(manifests.deployment("queue", 8))
             cluster.protect("queue", maxUnavailable=1)
         if pick([True, False]):

@@ -35,7 +35,7 @@ class World:
                 yield self
             finally:
                 for run in self.runs:
-                    run.kill()
+                    run.process.kill()
                 self.clock.sleep(0)
 
     def launch(self, command):
