@@ -9,7 +9,7 @@ from pathlib import Path
 from .api import ApiError, Feed, is_ready
 from .control_plane import ControlPlane
 from .heartbeats import REAL_RENEW_SECONDS
-from .kubelet import Kubelets, condition
+from .kubelet import Kubelets, condition, readiness
 from .referee import Referee
 from .waiting import wait_until
 
@@ -148,7 +148,7 @@ class Cluster:
         return sorted(pod["metadata"]["name"] for pod in self.pods(app, node))
 
     def set_pod_ready(self, name, status):
-        self.patch("pods", f"{name}/status", {"status": {"conditions": [condition("Ready", status)]}})
+        self.patch("pods", f"{name}/status", {"status": readiness(status)})
 
     def wait_ready(self, app, count):
         def ready():

@@ -21,6 +21,12 @@ def condition(kind, status):
     return {"type": kind, "status": status, "lastTransitionTime": f"{datetime.now(timezone.utc):%Y-%m-%dT%H:%M:%SZ}"}
 
 
+def readiness(status):
+    """What a kubelet reports when a probe changes its answer."""
+    container = {**_APP, "ready": status == "True", "state": {"running": {}}}
+    return {"conditions": [condition("Ready", status)], "containerStatuses": [container]}
+
+
 class Kubelets:
     def __init__(self, api, nodes, pods, delay, renew_seconds):
         self.delay = delay
