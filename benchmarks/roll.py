@@ -159,7 +159,24 @@ def uneven_window(bench):
     yield "time of the window with uneven work, of batches'", ratio, 0.6
 
 
+def waiting(bench):
+    """Four hosts are in their exec and four wait for a slot, for 20 s more in one roll than in the other."""
+    slow = "case $KUBE_NODE_NAME in *[1-4]) sleep {};; esac".format
+    short, long = (
+        bench.measure(
+            f"Loopback: 8 nodes, `batch=4`, `sliding=true`, the first four take {seconds} s",
+            noderoll("--forks", "8", batch=4, sliding=True, exec=slow(seconds)),
+            8,
+            repeats=1,
+        )
+        for seconds in (5, 25)
+    )
+    yield "share of a core while hosts wait", (long.cpu_a_node - short.cpu_a_node) * 8 / 20, 0.1
+
+
 def growth(bench):
+    # A rehearsal reads no Lease, and 200 renewals a second would take a core from the control plane.
+    bench.cluster.kubelets.heartbeats.seconds = 3600
     few, many = (
         bench.measure(f"Loopback: {nodes:,} nodes, `batch=10%`", noderoll(batch="10%"), nodes, repeats=1, link=NEAR)
         for nodes in (200, 2000)
@@ -170,7 +187,7 @@ def growth(bench):
 
 
 CASES = {
-    each.__name__: each for each in (far, even_window, uneven_window, loopback, kubernetes_core, with_surge, growth)
+    each.__name__: each for each in (far, even_window, uneven_window, waiting, loopback, kubernetes_core, with_surge, growth)
 }
 
 
