@@ -187,7 +187,8 @@ def growth(bench):
 
 
 CASES = {
-    each.__name__: each for each in (far, even_window, uneven_window, waiting, loopback, kubernetes_core, with_surge, growth)
+    each.__name__: each
+    for each in (far, even_window, uneven_window, waiting, loopback, kubernetes_core, with_surge, growth)
 }
 
 

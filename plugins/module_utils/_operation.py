@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Callable, Generic
 
 from ansible.module_utils.basic import AnsibleModule, missing_required_lib
-from ansible.module_utils.common.parameters import remove_values
 
 from ._errors import MissingPackage, NoderollError
 from ._progress import Progress
-from ._secrets import find_secrets, mask
+from ._secrets import MASK, find_secrets, mask
 from ._service import C, Service
 
 Params = Mapping[str, Any]
@@ -80,12 +79,20 @@ class _Module(AnsibleModule):  # type: ignore[misc]
         self.unlogged = {name: self.params.pop(name, None) for name in ("kubeconfig", "proxy", "aws")}
 
 
+def _unless_secret(value: Any, secrets: Collection[str]) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _unless_secret(each, secrets) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_unless_secret(each, secrets) for each in value]
+    return MASK if any(secret in str(value) for secret in secrets) else value
+
+
 def run_as_module(operation: Operation[C]) -> None:
     module = _Module(argument_spec=operation.argument_spec, supports_check_mode=True, **operation.constraints)
     params = {**module.params, **module.unlogged}
     result = execute(operation, params, module.check_mode, module._diff, emit=module.log)
     # Or Ansible would blank each no_log value all through the result. The arguments that it adds still need that.
-    module.params = remove_values(module.params, module.no_log_values)
+    module.params = {name: _unless_secret(value, module.no_log_values) for name, value in module.params.items()}
     module.no_log_values.clear()
     for warning in result.pop("warnings", []):
         module.warn(warning)

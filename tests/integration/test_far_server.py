@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import re
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +13,7 @@ import pytest
 from ansible_collections.noderoll.core.plugins.module_utils._actions import survey
 from tests.sandbox import manifests
 from tests.sandbox.link import Link
+from tests.sandbox.waiting import wait_until
 
 from .logins import credential, exec_user
 from .proxy import status
@@ -36,7 +38,11 @@ def test_a_roll_logs_in_once_and_leaves_its_token_in_no_file_and_no_child(ansibl
 def test_forks_share_a_login_until_it_expires_or_is_rejected_and_another_environment_has_its_own(ansible, cluster):
     cluster.add_nodes(1)
     token = cluster.plane.tokens["operator"]
-    replies = [credential("rejected"), credential(token, expirationTimestamp="2020-01-01T00:00:00Z"), credential(token)]
+    replies = [
+        credential("rejected"),
+        credential(token, expirationTimestamp="2020-01-01T00:00:00.123456-07:00"),
+        credential(token),
+    ]
     ansible.write("replies", "\n".join([*replies, replies[-1], ""]))
     plugin = exec_user('echo >> "$TEST_FOLDER/calls"; sed -n "$(wc -l < "$TEST_FOLDER/calls")p" "$TEST_FOLDER/replies"')
     task = {
@@ -102,23 +108,27 @@ def test_in_a_large_cluster_a_gate_reads_only_what_concerns_it_and_still_sees_da
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(cluster.add_node, (f"node-{number:02}" for number in range(1, 61))))
     cluster.deploy(manifests.daemon_set("agent", priorityClassName="system-node-critical"))
-    cluster.deploy(manifests.deployment("web", 1, nodeSelector={"kubernetes.io/hostname": SECOND}))
-    latch = Latch(ansible, FIRST)
-    run = ansible.start_roll(target=FIRST, exec=latch.command, health_timeout=2, environment=proxy.environment)
-    latch.wait_for_arrival()
-    (agent,) = cluster.pod_names("agent", "node-50")
-    cluster.set_pod_ready(agent, "False")
-    cluster.set_ready("node-40", "False")
+    script = f"{LOG}; until [ -e open-$KUBE_NODE_NAME ]; do sleep 0.1; done"
+    run = ansible.start_roll(target=f"{FIRST},{SECOND}", exec=script, health_timeout=2, environment=proxy.environment)
+    wait_until(lambda: ansible.lines() == [FIRST], "the first node's exec")
     proxy.requests.clear()
+    ansible.write(f"open-{FIRST}", "")
+    wait_until(lambda: ansible.lines() == [FIRST, SECOND], "the second node's exec")
 
-    latch.open()
+    lists = [unquote(path) for _method, path, _body in proxy.requests if "limit=500&" in f"{path}&"]
+    of_few = ("metadata.name=", "spec.nodeName=", "labelSelector=")
+    assert [path for path in lists if re.search("/(nodes|pods)", path) and not any(map(path.count, of_few))] == []
+
+    # As the node controller does it, which leaves the containers ready.
+    (agent,) = cluster.pod_names("agent", "node-50")
+    cluster.patch("pods", f"{agent}/status", {"status": {"conditions": [{"type": "Ready", "status": "False"}]}})
+    cluster.set_ready("node-40", "False")
+    wait_until(lambda: cluster.api.get("daemonsets", "agent", cluster.namespace)["status"]["numberReady"] < 60, "it")
+    ansible.write(f"open-{SECOND}", "")
 
     assert run.wait().status == 2
     assert "node node-40 is not Ready" in run.last_failure
     assert f"system-critical pod {cluster.namespace}/{agent}" in run.last_failure
-    lists = [unquote(path) for _method, path, _body in proxy.requests if "limit=500&" in f"{path}&"]
-    # The close lists the Nodes, to take our marks off.
-    assert [path for path in lists if "Selector" not in path] == ["/api/v1/nodes?limit=500"]
 
 
 def test_large_replies_are_compressed(ansible, cluster):

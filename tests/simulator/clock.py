@@ -233,7 +233,11 @@ def standard_library(clock):
             gmtime=lambda: time.gmtime(clock.now),
             strftime=time.strftime,
         ),
-        "threading": SimpleNamespace(Thread=functools.partial(PlainThread, clock), Lock=lambda: Semaphore(clock)),
+        "threading": SimpleNamespace(
+            Thread=functools.partial(PlainThread, clock),
+            Lock=lambda: Semaphore(clock),
+            Semaphore=functools.partial(Semaphore, clock),
+        ),
         "queue": SimpleNamespace(SimpleQueue=lambda: Queue(clock), Empty=queue.Empty),
         "ThreadPoolExecutor": functools.partial(Pool, clock),
     }

@@ -64,19 +64,18 @@ def await_gates(cluster: Cluster, request: AwaitGates) -> GateResult:
         problems = wait.run(inbox, cluster.progress)
     cluster.progress.status = ""
     if request.is_last_check and not problems:
-        _forget_recovered(cluster, judged, view.nodes)
+        note_recovery(cluster, NoteRecovery(judged), view)
     return GateResult(problems, judged)
 
 
-def note_recovery(cluster: Cluster, request: NoteRecovery) -> None:
-    _forget_recovered(cluster, request.judged, cluster.nodes_named(request.judged))
-
-
-def _forget_recovered(cluster: Cluster, judged: Sequence[str], nodes: Sequence[Node]) -> None:
+def note_recovery(cluster: Cluster, request: NoteRecovery, seen: ClusterView | None = None) -> None:
     """A node that is still out keeps its entry, or its next attempt would excuse what this one broke."""
-    out = [node for node in nodes if node.name in judged and is_out(node)]
+    judged = request.judged
 
     def change(record: Record) -> Record:
+        # A drain that has begun since the gate's look has changed the record.
+        nodes = seen.nodes if seen and seen.record == record else cluster.nodes_named(judged)
+        out = [node for node in nodes if node.name in judged and is_out(node)]
         well = set(judged) - {node.name for node in out}
         over = set(judged) - {node.name for node in out if phase_of(node) in IN_FLIGHT}
         displaced = (replace(each, nodes=sorted(set(each.nodes) - over)) for each in record.displaced)

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import abc
 from collections.abc import Collection, Iterable
+from functools import partial
 from typing import Any, Callable, TypeVar
 
 from .._kube.client import Client
 from .._kube.digest import Digest, Row
-from .._kube.resources import NODES, PODS, Ref
+from .._kube.parallel import for_each
+from .._kube.resources import DAEMON_SETS, NODES, PODS, REPLICATED, Ref
 from .._kube.watch import Inbox, Mirror, Poll, load
 from .._model.objects import Json, Node, Pod
 from .._model.record import Record
@@ -16,6 +18,11 @@ from .._settings.settings import Settings
 
 # Beyond this, one list of all pods is cheaper than one for each namespace.
 _MOST_NAMESPACES = 20
+_COUNTS = {
+    DAEMON_SETS: ("numberReady", "currentNumberScheduled"),
+    REPLICATED["apps/v1", "Deployment"]: ("readyReplicas", "replicas"),
+    REPLICATED["apps/v1", "StatefulSet"]: ("readyReplicas", "replicas"),
+}
 
 T = TypeVar("T")
 
@@ -53,7 +60,10 @@ class ClusterView:
         disturbed = (name for each in record.displaced for name in each.nodes)
         self._concerned = {*record.unchecked, *disturbed, *record.baseline["control_plane"]}
         self._nodes = Digest(client, inbox, NODES, Node.from_api, self._select_node)
-        self._pods = [Digest(client, inbox, ref, Pod.from_api, self._select_pod) for ref in system_pods(record)]
+        self._pods = [
+            Digest(client, inbox, ref, Pod.from_api, self._select_pod, partial(self._has_all_ready, ref.namespace))
+            for ref in system_pods(record)
+        ]
         self._add(self._nodes, is_well=lambda node: node.ready and not node.ills)
         for mirror in self._pods:
             self._add(mirror, is_well=lambda pod: pod.serving)
@@ -111,12 +121,21 @@ class ClusterView:
         if row["Node"] in self._concerned:
             return f"spec.nodeName={row['Node']}"
         has_all = all(len(set(row[heading].split("/"))) == 1 for heading in ("Ready", "Readiness Gates"))  # As 2/2.
-        is_plain = row["Status"] == "Completed" or (row["Status"] == "Running" and has_all)
-        return "" if is_plain else f"metadata.name={row['Name']}"
+        return "" if row["Status"] == "Running" and has_all else f"metadata.name={row['Name']}"
+
+    def _has_all_ready(self, namespace: str) -> bool:
+        """A pod's line counts its containers. If the node controller has marked it not Ready, only its owner tells."""
+
+        def is_whole(ref: Ref) -> bool:
+            statuses = (item.get("status", {}) for item in self.client.items(ref.where(namespace)))
+            ready, wanted = _COUNTS[ref]
+            return all(status.get(ready, 0) >= status.get(wanted, 0) for status in statuses)
+
+        return all(for_each(is_whole, _COUNTS))
 
 
 def system_pods(record: Record) -> list[Ref]:
-    return [PODS.where(each) for each in few_or_all(record.baseline["namespaces"])]
+    return [PODS.where(each, fields="status.phase!=Succeeded") for each in few_or_all(record.baseline["namespaces"])]
 
 
 def few_or_all(namespaces: Collection[str]) -> list[str]:

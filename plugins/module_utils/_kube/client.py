@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import threading
 import time
 from collections.abc import Iterator, Mapping
 from typing import Any, Callable
@@ -10,6 +12,7 @@ from typing import Any, Callable
 from .._progress import Progress
 from .._service import Connected, Deadline
 from .errors import ApiError, LoginFailed, Unreachable
+from .parallel import MOST_IN_FLIGHT
 from .resources import EVENTS, LEASES, Ref
 from .transport import READ_SECONDS, shared_transport
 
@@ -31,6 +34,7 @@ class Client(Connected):
         super().__init__()
         self._transport = shared_transport(options)
         self._progress = progress
+        self._in_flight = threading.Semaphore(MOST_IN_FLIGHT)
         self._quiet = Deadline(0)
 
     @property
@@ -48,7 +52,7 @@ class Client(Connected):
 
     def get(self, ref: Ref) -> Json | None:
         form = "PartialObjectMetadata" if ref.is_metadata_only else ""
-        return self._unless_gone(lambda: self._request(f"read {ref}", "GET", ref, ref.url(), form=form))
+        return self._unless_gone(lambda: self._read(f"read {ref}", "GET", ref, ref.url(), form=form))
 
     def edit(self, ref: Ref, change: Callable[[Json], Json], manager: str = "", seen: Json | None = None) -> bool:
         """Apply the merge patch that `change` makes of an object, and return whether the object exists.
@@ -114,14 +118,14 @@ class Client(Connected):
 
     def review(self, ref: Ref, body: Json) -> Json:
         """Ask a question that the server takes as a POST, and does not store."""
-        return self._persist(lambda: self._request(f"create {ref}", "POST", ref, ref.url(), body))
+        return self._persist(lambda: self._read(f"create {ref}", "POST", ref, ref.url(), body))
 
     def write_once(self, action: str, method: str, ref: Ref, body: Json, manager: str = "") -> Json:
         """For a write that is not safe to repeat without a fresh look."""
-        self._heed_throttling(ref)
-        if ref.plural not in _UNGUARDED:
-            self.before_write()
-        reply = self._request(action, method, ref, ref.url(fieldManager=manager), body)
+        with self._turn(ref):
+            if ref.plural not in _UNGUARDED:
+                self.before_write()
+            reply = self._transport.request(action, method, ref.url(fieldManager=manager), body)
         self.has_written = True
         return reply
 
@@ -145,9 +149,7 @@ class Client(Connected):
 
     def _pages(self, ref: Ref, form: str, **query: str | int) -> Iterator[Json]:
         while True:
-            page = self._persist(
-                functools.partial(self._request, f"list {ref}", "GET", ref, ref.url(**query), form=form)
-            )
+            page = self._persist(functools.partial(self._read, f"list {ref}", "GET", ref, ref.url(**query), form=form))
             yield page
             query["continue"] = page.get("metadata", {}).get("continue", "")
             if not query["continue"]:
@@ -161,20 +163,23 @@ class Client(Connected):
         url = ref.url(watch=1, resourceVersion=version, allowWatchBookmarks=1, timeoutSeconds=_WATCH_SECONDS)
         return self._transport.stream(f"watch {ref}", url)
 
-    def _request(self, action: str, method: str, ref: Ref, url: str, body: Json | None = None, form: str = "") -> Json:
-        if method == "GET":  # A write has waited already, before its look at the lock.
-            self._heed_throttling(ref)
-        try:
+    def _read(self, action: str, method: str, ref: Ref, url: str, body: Json | None = None, form: str = "") -> Json:
+        with self._turn(ref):
             return self._transport.request(action, method, url, body, form)
-        except ApiError as error:
-            if error.is_throttling and error.retry_after > self._quiet.left:
-                self._quiet = Deadline(error.retry_after)
-            raise
 
-    def _heed_throttling(self, ref: Ref) -> None:
-        """A server that turns one request away for its load wants none for that long. Only the lock cannot wait."""
-        if self._quiet.left and ref.plural != LEASES.plural:
-            time.sleep(min(self._quiet.left, self.deadline().left))
+    @contextlib.contextmanager
+    def _turn(self, ref: Ref) -> Iterator[None]:
+        """Wait for room, and for as long as the server has asked. Only the lock cannot wait."""
+        # A write looks at the lock during its own turn, and Events have their own few threads.
+        with contextlib.nullcontext() if ref.plural in _UNGUARDED else self._in_flight:
+            if self._quiet.left and ref.plural != LEASES.plural:
+                time.sleep(min(self._quiet.left, self.deadline().left))
+            try:
+                yield
+            except ApiError as error:
+                if error.is_throttling and error.retry_after > self._quiet.left:
+                    self._quiet = Deadline(error.retry_after)
+                raise
 
     def _unless_gone(self, request: Callable[[], Json]) -> Json | None:
         try:

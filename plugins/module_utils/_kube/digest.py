@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Set
-from dataclasses import replace
 from typing import Callable
 
 from .client import Client, Json
@@ -21,14 +20,21 @@ class Digest(Mirror[T]):
     """A Mirror that begins with only some of the objects, and then hears of every change.
 
     The server prints a line for each object, as it does for kubectl. `select` turns a line into the field selector by
-    which to read that object, or leaves it out with an empty one.
+    which to read that object, or leaves it out with an empty one. Where `lines_tell_all` says no, all are read.
     """
 
     def __init__(
-        self, client: Client, inbox: Inbox, ref: Ref, parse: Callable[[Json], T | None], select: Callable[[Row], str]
+        self,
+        client: Client,
+        inbox: Inbox,
+        ref: Ref,
+        parse: Callable[[Json], T | None],
+        select: Callable[[Row], str],
+        lines_tell_all: Callable[[], bool] = lambda: True,
     ) -> None:
         super().__init__(client, inbox, ref, parse)
         self._select = select
+        self._lines_tell_all = lines_tell_all
         self._left_out: set[str] = set()
 
     def include(self, names: Set[str]) -> None:
@@ -43,14 +49,15 @@ class Digest(Mirror[T]):
         if whole := self._client.only_page(self._ref, _SMALL):
             yield whole
             return
-        rows, version = self._client.table(self._ref)
+        rows, version = self._client.table(self._ref) if self._lines_tell_all() else ([], "")
         selectors = set(filter(None, map(self._select, rows)))
         if not rows or len(selectors) > _MOST_LISTS:
             yield from super()._pages()
             return
         self._left_out = {row["Name"] for row in rows if not self._select(row)}
         for items in for_each(
-            lambda fields: list(self._client.items(replace(self._ref, fields=fields))), sorted(selectors)
+            lambda fields: list(self._client.items(self._ref.where(self._ref.namespace, fields=fields))),
+            sorted(selectors),
         ):
             yield items, version
         yield [], version

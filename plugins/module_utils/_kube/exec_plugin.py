@@ -6,12 +6,13 @@ import base64
 import json
 import math
 import os
+import re
 import subprocess
 import sys
+from datetime import datetime
 from typing import NamedTuple
 
 from .._errors import InputError, one_line
-from .._model.syntax import parse_timestamp
 from .._values import format_duration
 from .kubeconfig import Entry
 from .pools import read_pem
@@ -36,8 +37,6 @@ def run_plugin(plugin: Entry, cluster: Entry) -> Login:
     try:
         reply = json.loads(output)
         credentials = _credentials(reply["status"]) if reply["apiVersion"] == kind["apiVersion"] else {}
-        expiry = reply["status"].get("expirationTimestamp")
-        expires = parse_timestamp(expiry) if expiry else math.inf
     except (ValueError, LookupError, TypeError, AttributeError):
         credentials = {}
     if not credentials:  # Its output is not quoted, because it may hold a token all the same.
@@ -45,7 +44,16 @@ def run_plugin(plugin: Entry, cluster: Entry) -> Login:
             f"its credential plugin {plugin['command']} printed no ExecCredential of {kind['apiVersion']} "
             "with a token or a certificate. Try `kubectl get nodes`."
         )
-    return Login(credentials, expires)
+    return Login(credentials, _expiry(reply["status"]))
+
+
+def _expiry(status: Entry) -> float:
+    """Without one, a login lasts until the server rejects it."""
+    whole_seconds = re.sub(r"\.\d+", "", str(status.get("expirationTimestamp")))
+    try:
+        return datetime.strptime(whole_seconds, "%Y-%m-%dT%H:%M:%S%z").timestamp()
+    except ValueError:
+        return math.inf
 
 
 def _run(plugin: Entry, request: str) -> bytes:

@@ -18,7 +18,7 @@ def for_each(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
     todo = list(items)
     if len(todo) <= 1:
         return list(map(work, todo))
-    errors: list[Exception] = []
+    errors: list[BaseException] = []
 
     def attempt(item: T) -> Any:
         try:
@@ -27,8 +27,12 @@ def for_each(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
             errors.append(error)
 
     pool = ThreadPoolExecutor(min(len(todo), MOST_IN_FLIGHT))
-    futures = [pool.submit(attempt, item) for item in todo]
-    pool.shutdown(cancel_futures=False)
+    try:
+        futures = [pool.submit(attempt, item) for item in todo]
+        pool.shutdown(cancel_futures=False)
+    except BaseException as interruption:
+        errors.append(interruption)
+        raise
     if errors:
         raise errors[0]
     return [future.result() for future in futures]

@@ -17,7 +17,6 @@ from urllib.parse import urlsplit
 from .._errors import InputError
 from .credentials import Credentials, load_credentials
 from .errors import ApiError, LoginFailed, Unreachable, Untrusted
-from .parallel import MOST_IN_FLIGHT
 from .pools import open_pool, root_cause
 
 # It comes with the kubernetes package, whose absence load_credentials reports.
@@ -50,7 +49,6 @@ class Transport:
         self._options = options
         self._warm_at = 0.0
         self._login = threading.Lock()
-        self._in_flight = threading.Semaphore(MOST_IN_FLIGHT)
         self._route: _Route | None = None
         self._failed_login: LoginFailed | None = None
 
@@ -62,7 +60,7 @@ class Transport:
         """`form` is a kind of meta.k8s.io in which to ask for the reply. A server that lacks it sends the objects."""
         accept = f"{_JSON};as={form};g=meta.k8s.io;v=v1,{_JSON}" if form else _JSON
         headers = {"Accept": accept, "Accept-Encoding": "gzip"}
-        with self._in_flight, self._translating(action):
+        with self._translating(action):
             data = self._open(action, lambda route: route.open(route.pool, method, url, headers, body)).data
         with contextlib.suppress(ValueError):
             if isinstance(reply := json.loads(data), dict) and "kind" in reply:
