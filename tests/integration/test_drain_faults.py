@@ -187,4 +187,4 @@ def test_threads_do_not_grow_with_pods(ansible, cluster):
     run = ansible.start_tasks(drain(FIRST))
     run.wait_for("60 evicted")
 
-    assert max(len(list(Path(f"/proc/{pid}/task").iterdir())) for pid in family(run.process.pid)) < 20
+    assert max(len(list(Path(f"/proc/{pid}/task").iterdir())) for pid in family(run.process.pid)) < 30

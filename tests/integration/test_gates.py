@@ -40,6 +40,7 @@ def start_to_the_gate(ansible, *arguments, **variables):
     return run, latch
 
 
+@pytest.mark.simulated
 def test_a_node_stays_cordoned_while_it_has_pressure_or_a_daemon_pod_is_not_ready(ansible, cluster):
     nodes = cluster.add_nodes(2)
     cluster.deploy(manifests.daemon_set("agent"))

@@ -177,6 +177,7 @@ def test_edited_state_is_refused_with_a_way_out_that_works(ansible, cluster, edi
 
 
 @pytest.mark.parametrize(("plural", "message"), [("configmaps", "has been removed"), ("leases", "Lease was removed")])
+@pytest.mark.simulated
 def test_state_that_is_deleted_in_mid_roll_stops_it_and_the_next_run_goes_on(ansible, cluster, plural, message):
     nodes = cluster.add_nodes(2)
     cluster.deploy(manifests.deployment("web", 2))

@@ -87,6 +87,7 @@ def test_a_dead_holder_elsewhere_is_replaced_on_expiry_or_request(ansible, clust
     assert (ansible.roll(exec=latch.command, take_over=how == "request").status, ansible.lines()) == (0, nodes)
 
 
+@pytest.mark.simulated
 def test_a_run_that_lost_the_lock_leaves_its_node_alone_and_starts_no_other(ansible, cluster):
     cluster.add_nodes(3)
     latch = Latch(ansible, FIRST)
@@ -155,6 +156,7 @@ def test_pools_roll_side_by_side_and_no_node_is_in_two_rolls(ansible, cluster):
     assert (first.wait().status, cluster.labelled("noderoll/done=a"), marked(cluster)) == (0, [FIRST, SECOND], [])
 
 
+@pytest.mark.simulated
 def test_from_a_bastion_the_lease_lasts_a_day_and_a_dead_holder_is_still_replaced(ansible, cluster):
     cluster.add_nodes(1)
     hosts, latch = ansible.inventory([FIRST, "bastion"], rolling_node_update_api_host="bastion"), Latch(ansible, FIRST)

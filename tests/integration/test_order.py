@@ -60,6 +60,7 @@ def test_a_play_of_ones_own_may_not_take_two_of_the_control_plane(ansible, clust
     assert (run.status, cluster.writes(), "`serial: 1`" in run.last_failure) == (2, [], True)
 
 
+@pytest.mark.simulated
 def test_bastions_go_first_one_at_a_time_and_are_not_done_twice(ansible, cluster):
     nodes = cluster.add_nodes(1) + cluster.add_nodes(1, **CONTROL_PLANE)
     ansible.write("patch.yml", [note("start"), {"fail": {}, "when": "inventory_hostname == broken"}, note("end")])

@@ -84,6 +84,7 @@ def test_all_groups_double_and_are_shielded_until_the_next_run_approves(ansible,
         assert_replaced(cluster, group, settings)
 
 
+@pytest.mark.simulated
 def test_a_replacement_that_never_joins_stops_the_roll_with_nothing_drained_and_abort_undoes_it(ansible, cluster, aws):
     group = aws.add_group("workers", 3).publish(joins=False)
     add_pods(cluster)
@@ -137,6 +138,7 @@ def test_the_earlier_version_rolls_a_replacement_back(ansible, cluster, aws):
     assert_replaced(cluster, group, before)
 
 
+@pytest.mark.simulated
 def test_a_broken_version_that_is_published_while_the_canary_boots_costs_no_capacity(ansible, aws):
     group = aws.add_group("workers", 3).publish()
 
@@ -259,6 +261,7 @@ def test_a_node_whose_exec_fails_is_not_terminated_and_keeps_its_stand_in(ansibl
     assert_replaced(cluster, group, before)
 
 
+@pytest.mark.simulated
 def test_a_node_that_is_uncordoned_or_gets_a_pod_during_exec_is_not_terminated(ansible, cluster, aws):
     group = aws.add_group("workers", 2).publish()
     released, occupied = nodes_of(group.originals)

@@ -23,7 +23,8 @@ def test_a_roll_keeps_to_its_batch_and_the_budgets(ansible, cluster):
     assert [(ansible.folder / name).read_text() for name in nodes] == [""] * 10, (
         "a node had pods during its remediation"
     )
-    assert (referee.catch_up().most_out, referee.taken) == (2, nodes)
+    taken = referee.catch_up().taken
+    assert (referee.most_out, [name for at in range(0, 10, 2) for name in sorted(taken[at : at + 2])]) == (2, nodes)
     assert (referee.fewest_ready["web"], referee.fewest_ready["db"], referee.fewest_ready["agent"]) == (11, 1, 10)
     assert (cluster.labelled("noderoll/done=december"), cluster.cordoned(), marked(cluster)) == (nodes, [], [])
 
@@ -202,4 +203,4 @@ def test_a_large_batch_is_read_as_one_and_each_workload_still_keeps_a_pod(ansibl
     assert (run.status, cluster.labelled("noderoll/done"), len(cluster.pods(node=spare))) == (0, batch, 10)
     assert (set(referee.catch_up().fewest_ready.values()), len(referee.departed)) == ({1}, 9)
     assert cluster.requests().count("list nodes") < len(batch) * 2
-    assert cluster.requests().count("list leases") == 2  # For the plan, and for the kubelets' renewals.
+    assert cluster.requests().count("list leases") == 2 + len(batch)  # The plan, the wait for renewals, and each exec.

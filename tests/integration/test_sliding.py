@@ -146,6 +146,7 @@ def test_one_nodes_gate_does_not_forgive_what_a_later_drain_owes(ansible, cluste
     run.wait_for("has 0 available pods and had 1")
 
 
+@pytest.mark.simulated
 def test_drains_that_share_a_workload_with_no_budget_take_turns(ansible, cluster):
     nodes = cluster.add_nodes(4)
     web = manifests.deployment("web", 2, affinity=manifests.apart("web"), annotations={START: "1"})

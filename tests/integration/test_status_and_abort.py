@@ -26,6 +26,7 @@ def test_status_shows_each_nodes_phase_and_writes_nothing(ansible, cluster):
     assert re.search("Roll r on .*: interrupted.* is free", ansible.status().text)
 
 
+@pytest.mark.simulated
 def test_abort_removes_our_marks_and_keeps_unsafe_nodes_out_until_they_are_released(ansible, cluster):
     cluster.add_nodes(6)
     latch = Latch(ansible, THIRD, FOURTH)

@@ -1,6 +1,7 @@
 """Plays seeded random rolls, and prints the seed and the history of each that breaks a promise."""
 
 import argparse
+import gc
 import multiprocessing
 import os
 import sys
@@ -35,6 +36,8 @@ def main():
     arguments = parser.parse_args()
     if arguments.without:
         GUARDS[arguments.without].start()
+    gc.freeze()
+    gc.set_threshold(50_000)  # Or the search for garbage would take a large share of the time.
     seeds = range(arguments.seed, arguments.seed + arguments.rolls)
     struck, broken = Counter(), 0
     with multiprocessing.get_context("fork").Pool(arguments.jobs, maxtasksperchild=500) as pool:

@@ -78,7 +78,8 @@ class Promises:
         return self._clock.now > self._stirred_at + GRACE_SECONDS
 
     def note_second_cordon(self, run, name):
-        self._cordoned_again[name] = self._limits(run).lock
+        if mark_of(self._cluster.node(name)).get("phase") != "held":  # As an abort may have left it.
+            self._cordoned_again[name] = self._limits(run).lock
 
     def begin_remediation(self, run, name):
         self._require_lock(run, f"began to remediate {name}")

@@ -8,7 +8,7 @@ import pytest
 
 from tests.conda import ROOT
 
-ROLLS, PARTS = 2000, 8
+ROLLS, PARTS = 2000, 25
 
 
 def simulate(*arguments):

@@ -7,10 +7,11 @@ from dataclasses import replace
 from functools import partial
 
 from .._errors import NoderollError, counted, listing
+from .._kube.resources import NODES
 from .._messages import GroupReply, PrepareGroups, RestoreGroup, TerminateSpares, UndoGroup
 from .._model import marks
 from .._model.groups import NoSuchGroup
-from .._model.objects import Node
+from .._model.objects import Json, Node
 from .._model.phases import Phase
 from .._plan.surge import GroupNodes
 from .cluster import Cluster
@@ -107,8 +108,10 @@ def _choose_spares(cluster: Cluster, members: GroupNodes, machines: Sequence[str
     ended = []
     for machine in machines:
         # One that has joined since may have pods by now, and is left for the next look.
-        if machine not in members.nodes and not _is_a_node(cluster, machine):
+        if machine not in members.nodes and not _node_of(cluster, machine):
             cluster.provider.retire(name, machine)
+            if item := _node_of(cluster, machine):  # It joined in that very moment.
+                cluster.client.delete(NODES.named(item["metadata"]["name"]), item["metadata"]["uid"])
             ended.append(machine)
     nodes = (members.nodes[each] for each in machines if each in members.nodes)
     return GroupReply(
@@ -143,8 +146,10 @@ def _read(cluster: Cluster, names: Sequence[str]) -> list[GroupNodes]:
     return [GroupNodes.of(group, nodes, cluster.provider.machine_id, cluster.settings) for group in groups]
 
 
-def _is_a_node(cluster: Cluster, machine: str) -> bool:
-    return any(cluster.provider.machine_id(node.provider_id) == machine for node in cluster.all_nodes())
+def _node_of(cluster: Cluster, machine: str) -> Json | None:
+    machine_id = cluster.provider.machine_id
+    items = cluster.client.items(NODES)
+    return next((item for item in items if machine_id(Node.from_api(item).provider_id) == machine), None)
 
 
 def _unshielded(node: Node) -> Node:

@@ -14,7 +14,7 @@ from .._gates.workloads import count_displaced
 from .._kube.parallel import meanwhile
 from .._kube.watch import Inbox
 from .._messages import AwaitGates, GateResult, NoteRecovery
-from .._model.marks import is_out, phase_of
+from .._model.marks import is_in_flight, is_out, phase_of
 from .._model.objects import Node, Pod, Workload
 from .._model.phases import IN_FLIGHT
 from .._model.record import Record
@@ -59,7 +59,7 @@ def await_gates(cluster: Cluster, request: AwaitGates) -> GateResult:
         view = ClusterView(cluster.client, inbox, record, cluster.settings)
         wait = _Wait(view, request.seconds)
         # A node in flight may yet displace more.
-        in_flight = {node.name for node in view.nodes if phase_of(node) in IN_FLIGHT}
+        in_flight = {node.name for node in view.nodes if is_in_flight(node)}
         judged = sorted({*record.unchecked, *(name for each in record.displaced for name in each.nodes)} - in_flight)
         problems = wait.run(inbox, cluster.progress)
     cluster.progress.status = ""

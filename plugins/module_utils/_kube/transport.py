@@ -14,8 +14,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any, Callable
 from urllib.parse import urlsplit
 
-from .._errors import InputError
-from .credentials import Credentials, load_credentials
+from .._errors import InputError, MissingPackage
+from .credentials import HAS_KUBERNETES, Credentials, load_credentials
 from .errors import ApiError, LoginFailed, Unreachable, Untrusted
 from .pools import open_pool, root_cause
 
@@ -118,6 +118,8 @@ class Transport:
 
     @contextlib.contextmanager
     def _translating(self, action: str) -> Iterator[None]:
+        if not HAS_KUBERNETES:
+            raise MissingPackage("kubernetes")
         try:
             yield
         except (urllib3.exceptions.HTTPError, OSError) as error:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 from .objects import Json, Node
 from .outcomes import Outcome
-from .phases import CORDONED, Phase
+from .phases import CORDONED, IN_FLIGHT, Phase
 from .stored import Added, dump_stored, load_stored
 
 MARK = "noderoll/state"
@@ -78,6 +78,11 @@ def is_out(node: Node) -> bool:
 
 def is_marked(node: Node, lock: str) -> bool:
     return _read(node).get("lock") == lock
+
+
+def is_in_flight(node: Node) -> bool:
+    """By its annotation. An uncordon releases a node, but does not end the work on it."""
+    return _read(node).get("phase") in IN_FLIGHT
 
 
 def has_our_cordon(node: Node) -> bool:
