@@ -50,7 +50,7 @@ def _template(app, number):
     container = {
         "name": "app",
         "image": f"registry.example/{app}@sha256:{_token(64)}",
-        "env": [{"name": f"SETTING_{each}", "value": _token(40)} for each in range(40)],
+        "env": [{"name": f"SETTING_{each}", "value": _token(40)} for each in range(39)],
         "resources": {"requests": {"cpu": f"{100 * (1 + number % 8)}m", "memory": "1Gi"}},
         "volumeMounts": [{"name": f"config-{each}", "mountPath": f"/etc/config-{each}"} for each in range(4)],
     }

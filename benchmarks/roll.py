@@ -143,19 +143,20 @@ def with_surge(bench):
     yield "evictions a pod, with a surge", replaced.evictions_a_pod, 1.0
 
 
-def _window_against_batches(bench, title, work):
+def _window_against_batches(bench, title, work, link):
     roll = {"batch": 4, "exec": work, "report": str(REPORT)}
-    fixed = bench.measure(f"Far: 20 nodes, `batch=4`, {title}", noderoll(**roll), 20, repeats=1, link=FAR)
-    slid = bench.measure("the same, `sliding=true`", noderoll(**roll, sliding=True), 20, repeats=1, link=FAR)
+    fixed = bench.measure(title, noderoll(**roll), 20, repeats=1, link=link)
+    slid = bench.measure("the same, `sliding=true`", noderoll(**roll, sliding=True), 20, repeats=1, link=link)
     return slid.seconds / fixed.seconds
 
 
 def even_window(bench):
-    yield "time of the window with even work, of batches'", _window_against_batches(bench, "even work", EVEN_WORK), 1.15
+    ratio = _window_against_batches(bench, "Far: 20 nodes, `batch=4`, even work", EVEN_WORK, FAR)
+    yield "time of the window with even work, of batches'", ratio, 1.15
 
 
 def uneven_window(bench):
-    ratio = _window_against_batches(bench, "uneven work", UNEVEN_WORK)
+    ratio = _window_against_batches(bench, "Loopback: 20 nodes, `batch=4`, uneven work", UNEVEN_WORK, None)
     yield "time of the window with uneven work, of batches'", ratio, 0.6
 
 
