@@ -3,6 +3,7 @@
 import concurrent.futures
 import contextlib
 import functools
+import io
 import itertools
 import json
 import pickle
@@ -21,11 +22,14 @@ from ansible_collections.noderoll.core.plugins.module_utils._aws.client import C
 from ansible_collections.noderoll.core.plugins.module_utils._errors import NoderollError
 from ansible_collections.noderoll.core.plugins.module_utils._kube.client import Client
 from ansible_collections.noderoll.core.plugins.module_utils._kube.errors import ApiError, Unreachable
+from ansible_collections.noderoll.core.plugins.module_utils._model.record import load_record
 from ansible_collections.noderoll.core.plugins.module_utils._model.tenure import Holder
 from ansible_collections.noderoll.core.plugins.module_utils._operation import Context, failure
 from ansible_collections.noderoll.core.plugins.module_utils._options import read_settings
+from ansible_collections.noderoll.core.plugins.module_utils._plan.plan import Plan
 from ansible_collections.noderoll.core.plugins.module_utils._settings.settings import parse_settings
 from ansible_collections.noderoll.core.plugins.modules._roll_step import OPERATION
+from ansible_collections.noderoll.core.plugins.plugin_utils._engine.job import Job
 from ansible_collections.noderoll.core.plugins.plugin_utils._notes import Note
 from ansible_collections.noderoll.core.plugins.plugin_utils._remediations.command import Completed
 from ansible_collections.noderoll.core.plugins.plugin_utils._remediations.work import UserWork
@@ -86,13 +90,16 @@ def running_in(world):
         # These only make it cheap. A timer that fires late is no fault.
         "read_settings": lambda given: _remembered(read_settings, json.dumps(given)),
         "parse_settings": lambda given: _remembered(parse_settings, json.dumps(given)),
+        "load_record": _load_record,
+        "_holding_the_run": contextlib.nullcontext,  # No other thread runs during a decision.
         "_SLOW_HASH_ROUNDS": 1,
         "_TICK_SECONDS": world.tick_seconds,
         "_PULSE_SECONDS": world.tick_seconds / 2,
     }
     replacements = [(module, name, value) for name, value in by_name.items() for module in _users_of(name)]
     replacements += [
-        (Note, "write", lambda note, value: run().notes.__setitem__(note.path, pickle.dumps(value))),
+        (Note, "__init__", lambda note, *key: setattr(note, "path", key)),
+        (Note, "write", lambda note, value: run().notes.__setitem__(note.path, _dump(value))),
         (Note, "read", lambda note: pickle.loads(run().notes.get(note.path, b"N."))),
         (Note, "pop", lambda note: pickle.loads(run().notes.pop(note.path, b"N."))),
         (group, "_node_numbers", itertools.count(1)),
@@ -108,6 +115,27 @@ def running_in(world):
     finally:
         for owner, name, value in originals:
             setattr(owner, name, value)
+        _frozen.clear()
+
+
+_load_record = functools.lru_cache(load_record)
+_frozen = {}  # By ID. A run's job and plan never change, and are most of what each save would copy.
+
+
+def _freeze(value):
+    _frozen[id(value)] = value
+    return _thaw, (id(value),)
+
+
+def _thaw(key):
+    return _frozen[key]
+
+
+def _dump(value):
+    pickler = pickle.Pickler(file := io.BytesIO())
+    pickler.dispatch_table = {Job: _freeze, Plan: _freeze}
+    pickler.dump(value)
+    return file.getvalue()
 
 
 @functools.lru_cache
