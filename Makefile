@@ -1,6 +1,8 @@
 # Paths are relative throughout, so that the checkout's own path may hold spaces.
 PYTHON ?= python3
 VENV := .tools/venv
+INSTALLERS := .tools/installers
+UV := $(INSTALLERS)/bin/uv --quiet --system-certs --cache-dir .tools/uv-cache
 PEERS := .tools/peers
 KUBERNETES := .tools/kubernetes-1.34.ready
 RUN := PATH="$$PWD/$(VENV)/bin:$$PWD/.tools/linters/bin:$$PATH"
@@ -26,8 +28,8 @@ test:
 test-matrix:
 	$(MAKE) --jobs 2 --keep-going $(MATRIX:%=versions-%)
 
-versions-%: .tools/venv-$$(call part,1)-$$(call part,2)/ready .tools/kubernetes-$$(call part,3).ready
-	NODEROLL_TEST_VENV=$(<D) NODEROLL_TEST_KUBERNETES=$(call part,3) \
+versions-%: $(VENV)/ready .tools/venv-$$(call part,1)-$$(call part,2)/ready .tools/kubernetes-$$(call part,3).ready
+	NODEROLL_TEST_VENV=$(dir $(word 2,$^)) NODEROLL_TEST_KUBERNETES=$(call part,3) \
 		$(VENV)/bin/python -m pytest --quiet -p no:cacheprovider tests/integration/test_versions.py
 
 simulate: $(VENV)/ready
@@ -37,29 +39,29 @@ quick: $(VENV)/ready
 	$(RUN) ruff check
 	$(RUN) python -m pytest --quiet tests/unit
 
-lint: .tools/linters.ready
+lint: $(VENV)/ready .tools/linters.ready
 	$(RUN) ruff check
 	$(RUN) ruff format --check
 	$(RUN) mypy
 	$(RUN) actionlint .github/workflows/*.yml
 	$(RUN) ansible-lint </dev/null
 
-sanity: .tools/linters.ready
+sanity: $(VENV)/ready .tools/linters.ready
 	$(RUN) sh tests/sanity.sh $(NOT_OFFLINE:%=--skip-test %) </dev/null
 
-sanity-full: .tools/linters.ready
+sanity-full: $(VENV)/ready .tools/linters.ready
 	$(RUN) sh tests/sanity.sh </dev/null
 
 docs: $(VENV)/ready
 	PYTHONPATH=collections $(VENV)/bin/python -m tests.reference
 
-demo: $(KUBERNETES)
+demo: $(VENV)/ready $(KUBERNETES)
 	@$(RUN) python -m tests.sandbox demo
 
-demo-aws: $(KUBERNETES)
+demo-aws: $(VENV)/ready $(KUBERNETES)
 	@$(RUN) python -m tests.sandbox demo-aws
 
-sandbox: $(KUBERNETES)
+sandbox: $(VENV)/ready $(KUBERNETES)
 	@$(RUN) python -m tests.sandbox serve
 
 bench: $(KUBERNETES) $(PEERS)/ready
@@ -70,25 +72,31 @@ bench: $(KUBERNETES) $(PEERS)/ready
 clean:
 	rm -rf .tools
 
-$(VENV)/ready: tests/requirements.txt
+$(INSTALLERS)/ready: tests/installers.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: set PYTHON")'
-	$(PYTHON) -m venv --clear $(VENV)
-	$(VENV)/bin/python -m pip install --quiet --no-compile --requirement $<
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/python -m pip install --quiet --no-compile --requirement $<
+	touch $@
+
+# conda-forge's Python is optimised. One that pyenv has built takes half as long again for a simulated roll.
+$(VENV)/ready: tests/requirements.txt .tools/python-3.11.ready
+	$(UV) venv --clear --python .tools/python-3.11/bin/python $(@D)
+	$(UV) pip install --python $(@D) --requirement $<
 	touch $@
 
 .tools/venv-%/ready: .tools/python-$$(python_for_$$(call part,1)).ready
-	$(basename $<)/bin/python -m venv --clear $(@D)
-	$(@D)/bin/python -m pip install --quiet --no-compile 'ansible-core==$(call part,1).*' 'kubernetes==$(call part,2).*' jmespath
+	$(UV) venv --clear --python $(basename $<)/bin/python $(@D)
+	$(UV) pip install --python $(@D) 'ansible-core==$(call part,1).*' 'kubernetes==$(call part,2).*' jmespath
 	touch $@
 
 $(PEERS)/ready: benchmarks/requirements.txt $(VENV)/ready
-	$(VENV)/bin/python -m pip install --quiet --upgrade --no-deps --no-compile --target $(PEERS) --requirement $<
+	$(UV) pip install --python $(VENV) --no-deps --target $(PEERS) --requirement $<
 	touch $@
 
 .tools/hosts.ready: tests/hosts/image.py $(VENV)/ready
 	$(VENV)/bin/python -m tests.hosts.image
 	test ! -d .tools/host-image || touch $@
 
-.tools/%.ready: tests/conda.py $(VENV)/ready
-	$(VENV)/bin/python -m tests.conda $*
+.tools/%.ready: tests/conda.py $(INSTALLERS)/ready
+	$(INSTALLERS)/bin/python -m tests.conda $*
 	touch $@

@@ -17,13 +17,14 @@ PACKAGES = {
     "kubernetes-1.29": _kubernetes("1.29.4"),
     "kubernetes-1.34": _kubernetes("1.34.3"),
     "python-3.10": ["python=3.10"],
+    "python-3.11": ["python=3.11"],
     "python-3.14": ["python=3.14"],
     "linters": ["actionlint==1.7.12", "shellcheck==0.11.0"],
 }
 
 
 async def install(name):
-    import rattler  # Slow to import, and the tests want only the paths above.
+    import rattler  # The tests want only the paths above, and do not have it.
 
     cache = TOOLS / "conda-cache"
     records = await rattler.solve(

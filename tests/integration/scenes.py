@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.sandbox import manifests
 from tests.sandbox.api import ApiError
 from tests.sandbox.waiting import wait_until
@@ -36,6 +38,11 @@ LEAST = [
     ("policy", "poddisruptionbudgets", "list watch"),
     ("storage.k8s.io", "volumeattachments", "list watch"),
 ]
+
+
+def simulated(*values):
+    """A case that runs on the simulator, of a test whose other cases need Ansible or the control plane."""
+    return pytest.param(*values, marks=pytest.mark.simulated)
 
 
 def crowd_first_node(cluster, *workloads, spare_nodes=1):

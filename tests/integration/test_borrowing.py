@@ -10,6 +10,7 @@ from .scenes import LOG, Latch, marked, nodes_of, record
 PROTECTED = {"HealthCheck", "ReplaceUnhealthy"}
 
 
+@pytest.mark.simulated
 def test_a_surge_is_borrowed_for_the_roll_and_a_node_that_reboots_is_not_replaced(ansible, cluster, aws):
     group = aws.add_group("workers", 2)
     cluster.deploy(manifests.deployment("web", 4))

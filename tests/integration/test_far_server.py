@@ -165,7 +165,10 @@ def test_the_wait_for_a_kubelet_is_counted_apart_and_overlaps_the_work_on_slower
 
     assert (run.wait().status, cluster.labelled("noderoll/done"), ansible.report()["kubelet_wait"]) == (2, [FIRST], 0)
     ansible.abort(release="all")
-    assert (
-        ansible.roll(target=FIRST, exec="true", report="report.json").status,
-        ansible.report()["kubelet_wait"] > 0,
-    ) == (0, True)
+    cluster.kubelets.kill(FIRST)
+    run = ansible.start_roll(target=FIRST, exec="true", report="report.json")
+    run.wait_for("has not renewed its Lease")
+    world.clock.sleep(7)
+    cluster.kubelets.start(FIRST)
+
+    assert (run.wait().status, round(ansible.report()["kubelet_wait"])) == (0, 7)

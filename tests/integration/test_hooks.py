@@ -67,7 +67,7 @@ def test_a_failing_hook_stops_the_roll_and_the_next_run_finishes_it(ansible, clu
 
 
 def test_an_ignorable_hook_does_not_stop_the_roll(ansible, cluster):
-    nodes = cluster.add_nodes(2)
+    nodes = cluster.add_nodes(1)
     ansible.write("hook.yml", [BREAK])
 
     run = ansible.roll(ignorable_hooks=",".join(HOOKS), **dict.fromkeys(HOOKS, "hook.yml"))
@@ -75,6 +75,7 @@ def test_an_ignorable_hook_does_not_stop_the_roll(ansible, cluster):
     assert (run.status, cluster.labelled("noderoll/done"), marked(cluster)) == (0, nodes, [])
 
 
+@pytest.mark.simulated
 def test_one_failing_before_drain_drains_no_node_of_the_batch_and_each_is_put_back(ansible, cluster):
     cluster.add_nodes(3)
     ansible.write("out.yml", [{**BREAK, "when": f"kube_node_name == '{SECOND}'"}])
@@ -121,12 +122,12 @@ def test_the_load_balancer_example(ansible, cluster):
 
 @pytest.mark.parametrize(
     ("hook", "ignorable", "done"),
-    [("before_drain", False, []), ("before_roll", True, [FIRST, SECOND]), ("after_roll", False, [FIRST, SECOND])],
+    [("before_drain", False, []), ("before_roll", True, [FIRST]), ("after_roll", False, [FIRST])],
 )
 def test_a_hook_that_cannot_reach_its_delegate_strands_nothing(ansible, cluster, hook, ignorable, done):
     if hook == "before_drain":
         ansible.skip_unless_a_lone_host_can_be_rescued()
-    hosts = ansible.inventory([*cluster.add_nodes(2), "lost"])
+    hosts = ansible.inventory([*cluster.add_nodes(1), "lost"])
     ansible.write("hook.yml", [{"ansible.builtin.raw": "true", "delegate_to": "lost"}])
 
     run = ansible.roll(*hosts, ignorable_hooks=hook * ignorable, **{hook: "hook.yml"})

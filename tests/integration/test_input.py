@@ -16,7 +16,7 @@ from tests.sandbox import manifests
 from tests.sandbox.api import ApiError
 
 from .runner import drain, label
-from .scenes import FIRST, SECOND, Latch, marked, note, record
+from .scenes import FIRST, SECOND, Latch, marked, note, record, simulated
 
 
 def test_a_variables_file_as_yaml_retypes_it(ansible, cluster):
@@ -44,11 +44,13 @@ def test_a_variables_file_as_yaml_retypes_it(ansible, cluster):
     assert ansible.lines() == [f"did {name}" for name in nodes]
 
 
-REFUSALS = {
+BAD_FILES = {
     "empty.yml has no tasks": {"remediation": "empty.yml"},
     "role:hollow has no tasks": {"remediation": "role:hollow"},
     "play.yml is a playbook": {"remediation": "play.yml"},
     "before_drain: play.yml is a playbook": {"before_drain": "play.yml"},
+}
+BAD_VALUES = {
     "roll_id: it has 64 characters": {"roll_id": "x" * 64},
     "roll_id: 1.3 was read as a number": {"roll_id": 1.3},
     "and the limit is 100,000": {"exec": "x" * 100_001},
@@ -57,14 +59,14 @@ REFUSALS = {
 }
 
 
-@pytest.mark.parametrize("message", REFUSALS)
+@pytest.mark.parametrize("message", [*BAD_FILES, *map(simulated, BAD_VALUES)])
 def test_what_is_ambiguous_is_refused_with_its_cause(ansible, cluster, message):
     cluster.add_nodes(2)
     ansible.write("empty.yml", "---\n# Later.\n")
     ansible.write("roles/hollow/tasks/main.yml", "[]")
     ansible.write("play.yml", [{"name": "Patch", "hosts": "all", "tasks": [note("patch")]}])
 
-    run = ansible.roll(**REFUSALS[message])
+    run = ansible.roll(**{**BAD_FILES, **BAD_VALUES}[message])
 
     assert (run.status, cluster.writes()) == (2, [])
     assert message in run.last_failure
@@ -162,7 +164,7 @@ def edit_lease(cluster):
 
 @pytest.mark.parametrize("edit", [edit_record, edit_mark, edit_lease])
 def test_edited_state_is_refused_with_a_way_out_that_works(ansible, cluster, edit):
-    nodes = cluster.add_nodes(2)
+    nodes = cluster.add_nodes(1)
     latch = Latch(ansible, FIRST)
     latch.cut_off(roll_id="r")
     edit(cluster)

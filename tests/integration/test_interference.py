@@ -21,15 +21,15 @@ from .scenes import (
     marked,
     place,
     record,
+    simulated,
 )
-
-SIMULATED = pytest.mark.simulated
 
 
 def on_the_host(command):
     return [{"ansible.builtin.raw": f'KUBE_NODE_NAME={{{{ kube_node_name }}}}; cd "$TEST_FOLDER"; {command}'}]
 
 
+@pytest.mark.simulated
 def test_a_cordon_that_the_remediation_sets_again_is_left_counted_and_reported(ansible, cluster):
     cluster.add_nodes(3)
     referee = cluster.referee()
@@ -46,7 +46,7 @@ def test_a_cordon_that_the_remediation_sets_again_is_left_counted_and_reported(a
     assert (ansible.roll(exec=script, batch=1).status, ansible.lines()) == (0, [FIRST, SECOND, THIRD])
 
 
-@SIMULATED
+@pytest.mark.simulated
 @pytest.mark.parametrize(("labels", "limit"), [(CONTROL_PLANE, {}), ({}, {"max_unavailable": 1})])
 def test_limits_hold_across_locks(ansible, cluster, labels, limit):
     cluster.add_nodes(3, **labels)
@@ -58,7 +58,7 @@ def test_limits_hold_across_locks(ansible, cluster, labels, limit):
     assert ([run.wait().status for run in runs], referee.catch_up().most_out) == ([0, 0], 1)
 
 
-@SIMULATED
+@pytest.mark.simulated
 def test_keep_one_holds_across_locks(ansible, cluster):
     cluster.add_nodes(3)
     place(cluster, manifests.deployment("web", 2, affinity=manifests.apart("web")), FIRST, SECOND)
@@ -69,7 +69,7 @@ def test_keep_one_holds_across_locks(ansible, cluster):
     assert ([run.wait().status for run in runs], referee.catch_up().fewest_ready["web"]) == ([0, 0], 1)
 
 
-@pytest.mark.parametrize("other_run", [pytest.param("finishes"), pytest.param("aborts", marks=SIMULATED)])
+@pytest.mark.parametrize("other_run", ["finishes", simulated("aborts")])
 def test_a_run_that_wakes_without_its_lock_changes_nothing_and_starts_nothing(ansible, cluster, other_run):
     """The first run sleeps with one node in its remediation, and one that waits for a fork."""
     cluster.add_nodes(3)
@@ -95,7 +95,7 @@ def test_a_run_that_wakes_without_its_lock_changes_nothing_and_starts_nothing(an
     assert (ansible.report(), "has lost the lock" in sleeper.text) == (report, True)
 
 
-@pytest.mark.parametrize("work", ["exec", "tasks"])
+@pytest.mark.parametrize("work", [simulated("exec"), "tasks"])
 def test_a_node_that_is_uncordoned_while_it_waits_for_a_fork_is_drained_again_first(ansible, cluster, work):
     nodes = cluster.add_nodes(3)
     latch = Latch(ansible, FIRST)
@@ -155,7 +155,7 @@ def test_a_hang_up_ends_the_workers_too(ansible, cluster):
     assert ansible.lines("items") == ["first"]
 
 
-@SIMULATED
+@pytest.mark.simulated
 def test_a_node_that_a_failed_remediation_deleted_counts_in_the_next_run(ansible, cluster):
     cluster.add_nodes(3)
     roll = {"exec": f"{LOG}; [ $KUBE_NODE_NAME != {FIRST} ] || {{ kubectl delete node {FIRST}; exit 11; }}"}
@@ -168,7 +168,7 @@ def test_a_node_that_a_failed_remediation_deleted_counts_in_the_next_run(ansible
     assert (ansible.roll(**roll, retry_failed=True).status, record(cluster)["status"]) == (0, "finished")
 
 
-@SIMULATED
+@pytest.mark.simulated
 def test_a_node_that_registers_again_gets_the_remediation_that_was_cut_off(ansible, cluster):
     nodes = cluster.add_nodes(3)
     latch = Latch(ansible, FIRST)

@@ -6,16 +6,17 @@ from tests.sandbox import heartbeats
 from tests.sandbox.api import is_ready
 from tests.sandbox.waiting import wait_until
 
-from .scenes import FIRST, LEAST, LOG, SECOND, Latch, grant
+from .scenes import FIRST, LEAST, LOG, SECOND, Latch, grant, simulated
 
 SILENT = "the kubelet of node {} has not renewed its Lease since the remediation ended"
 WARNING = "cannot tell whether a kubelet has died"
 
 
-@pytest.mark.parametrize("sliding", [False, True], ids=["batches", "sliding"])
+@pytest.mark.parametrize("sliding", [False, simulated(True)], ids=["batches", "sliding"])
 def test_a_node_whose_kubelet_died_is_held_though_it_says_ready(ansible, cluster, sliding):
     nodes = cluster.add_nodes(3)
-    cluster.kubelets.heartbeats.clock_error = 3600  # By our clock, each renewal would pass for a new one.
+    if not sliding:  # By our clock, each renewal would pass for a new one.
+        cluster.kubelets.heartbeats.clock_error = 3600
     latch = Latch(ansible, *nodes)
     run = ansible.start_roll(exec=latch.command, batch=2, sliding=sliding, target=nodes[:2], health_timeout=3)
     wait_until(lambda: len(ansible.lines()) == 2, "both commands")
@@ -46,7 +47,7 @@ def test_a_renewal_by_any_clock_or_a_new_boot_id_lets_the_roll_go_on(ansible, cl
     assert (run.wait().status, cluster.labelled("noderoll/done")) == (0, nodes)
 
 
-@pytest.mark.parametrize("lacking", ["lease", "permission", "remediation"])
+@pytest.mark.parametrize("lacking", ["lease", "permission", simulated("remediation")])
 def test_a_roll_that_cannot_or_need_not_see_a_renewal_trusts_ready(ansible, cluster, lacking):
     nodes = cluster.add_nodes(2)
     for name in nodes:

@@ -9,7 +9,7 @@ import pytest
 
 from tests.sandbox.waiting import wait_until
 
-from .scenes import FIRST, FOURTH, LOG, SECOND, THIRD, Latch, block_with_budget, lease, lift_budget, marked
+from .scenes import FIRST, FOURTH, LOG, SECOND, THIRD, Latch, block_with_budget, lease, lift_budget, marked, simulated
 
 SHORT_LEASE = {"rolling_node_update_lock_duration": 3}
 
@@ -102,7 +102,7 @@ def test_a_run_that_lost_the_lock_leaves_its_node_alone_and_starts_no_other(ansi
     assert "has lost the lock" in run.last_failure
 
 
-@pytest.mark.parametrize("when", ["between batches", "during a drain"])
+@pytest.mark.parametrize("when", ["between batches", simulated("during a drain")])
 def test_a_run_that_lost_the_lock_starts_no_remediation(ansible, cluster, when):
     block_with_budget(cluster)
     order = [SECOND, FIRST] if when == "between batches" else [FIRST, SECOND]

@@ -4,7 +4,21 @@ import pytest
 
 from tests.sandbox import manifests
 
-from .scenes import CONTROL_PLANE, FIRST, FOURTH, LOG, SECOND, THIRD, Latch, marked, note, own_play, place, record
+from .scenes import (
+    CONTROL_PLANE,
+    FIRST,
+    FOURTH,
+    LOG,
+    SECOND,
+    THIRD,
+    Latch,
+    marked,
+    note,
+    own_play,
+    place,
+    record,
+    simulated,
+)
 
 
 @pytest.mark.simulated
@@ -99,7 +113,7 @@ def test_nodes_that_share_a_tight_budget_go_in_different_batches(ansible, cluste
     assert [(len(batch), len(set(batch) & set(nodes[3:]))) for batch in ansible.report()["batches"]] == [(2, 1)] * 3
 
 
-@pytest.mark.parametrize("where", ["playbook", "own play", "own play, two workloads"])
+@pytest.mark.parametrize("where", [simulated("playbook"), simulated("own play"), "own play, two workloads"])
 def test_three_replicas_that_may_not_share_a_node_finish_without_a_timeout(ansible, cluster, where):
     nodes = cluster.add_nodes(3)
     apps = ["db", "queue"] if "two" in where else ["db"]

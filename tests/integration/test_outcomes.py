@@ -17,6 +17,7 @@ from .scenes import (
     marked,
     note,
     record,
+    simulated,
     tainted,
 )
 
@@ -33,7 +34,7 @@ def outcomes(ansible):
     return {name: node["outcome"] for name, node in ansible.report()["nodes"].items()}
 
 
-@pytest.mark.parametrize("source", ["exec", "tasks"])
+@pytest.mark.parametrize("source", [simulated("exec"), "tasks"])
 def test_the_five_outcomes_and_the_run_that_picks_up_the_retries(ansible, cluster, source):
     nodes = cluster.add_nodes(6)
     for name, outcome, code in zip(nodes, [*OUTCOMES, "success"], (0, 10, 11, 20, 21, 0)):
@@ -85,6 +86,7 @@ def test_on_failure_max_attempts_and_exit_codes(ansible, cluster):
     assert (cluster.cordoned(), cluster.labelled("noderoll/failed"), marked(cluster)) == ([], [], [])
 
 
+@pytest.mark.simulated
 def test_a_bug_in_the_tasks_is_mended_and_retried_with_the_command_that_is_printed(ansible, cluster):
     nodes = cluster.add_nodes(4)
     ansible.write("patch.yml", [{"ansible.builtin.fail": {}, "when": f"kube_node_name == '{SECOND}'"}])
@@ -178,14 +180,14 @@ def test_a_host_that_leaves_the_play_fails_and_the_roll_goes_on(ansible, cluster
     ansible.write("unreachable.yml", [CONTACT, note("after")])
     ansible.write("end_host.yml", [{"ansible.builtin.meta": "end_host", "when": ON_FIRST}, note("after")])
     ansible.write("alert.yml", [{**CONTACT}, note("alert")])
-    hosts = ansible.inventory({**dict.fromkeys(nodes[:3]), FIRST: {"ansible_host": "lost"}})
+    hosts = ansible.inventory({**dict.fromkeys(nodes[: batch + 1]), FIRST: {"ansible_host": "lost"}})
 
     run = ansible.roll(*hosts, remediation=f"{how}.yml", batch=batch, max_fail=1, on_node_failure="alert.yml")
 
     assert run.status != 0
     assert cluster.cordoned() == marked(cluster) == cluster.labelled("noderoll/failed") == [FIRST]
-    assert cluster.labelled("noderoll/done") == [SECOND, THIRD]
-    assert sorted(ansible.lines()) == [f"after {SECOND}", f"after {THIRD}", f"alert {FIRST}"]
+    assert cluster.labelled("noderoll/done") == nodes[1 : batch + 1]
+    assert sorted(ansible.lines()) == [*(f"after {name}" for name in nodes[1 : batch + 1]), f"alert {FIRST}"]
 
 
 @pytest.mark.parametrize("how", ["end_host", "end_play"])
@@ -240,7 +242,7 @@ def test_a_remediation_may_power_the_host_off(ansible, cluster):
     assert "noderoll/out-1" in (taint["key"] for taint in node["spec"]["taints"])
 
 
-@pytest.mark.parametrize("says_so", [True, False])
+@pytest.mark.parametrize("says_so", [simulated(True), False])
 def test_a_remediation_may_delete_the_node_if_it_says_so(ansible, cluster, says_so):
     cluster.add_nodes(3)
     codes = {0: "retired"} if says_so else None

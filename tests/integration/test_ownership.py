@@ -9,6 +9,7 @@ from .scenes import EXCLUDED, FIRST, FOURTH, SECOND, SHIELDS, THIRD, Latch, appe
 DOOMED = {"key": "ToBeDeletedByClusterAutoscaler", "effect": "NoSchedule"}
 
 
+@pytest.mark.simulated
 def test_marks_are_on_while_a_node_is_ours_and_earlier_values_come_back(ansible, cluster):
     cluster.add_nodes(3)
     theirs = {"labels": {EXCLUDED: ""}, "annotations": {SHIELDS[0]: "false", SHIELDS[1]: "true"}}

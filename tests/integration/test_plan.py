@@ -116,6 +116,7 @@ def test_the_permissions_that_the_plan_asks_for_are_enough(ansible, cluster):
 
 
 @pytest.mark.parametrize("owned", ["budget", "pod"])
+@pytest.mark.simulated
 def test_a_zero_budget_that_an_operator_manages_is_only_a_warning(ansible, cluster, owned):
     cluster.add_nodes(2)
     cluster.deploy(manifests.pod("db", FIRST, {"ownerReferences": [OPERATOR]} if owned == "pod" else None))

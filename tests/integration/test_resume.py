@@ -127,6 +127,7 @@ def test_a_playbook_with_two_rolls_resumes_the_second(ansible, cluster):
     assert (referee.catch_up().taken, cluster.labelled("noderoll/done=b")) == ([FIRST, SECOND, THIRD], [SECOND, THIRD])
 
 
+@pytest.mark.simulated
 def test_after_a_whole_batch_was_unreachable_the_next_run_tidies_up(ansible, cluster):
     nodes = cluster.add_nodes(4)
     ansible.write("patch.yml", [{"ansible.builtin.raw": "true"}])

@@ -33,6 +33,7 @@ def test_the_plays_error_keywords_neither_hide_a_failure_nor_strand_a_peer(ansib
     assert (cluster.labelled("noderoll/failed"), cluster.labelled("noderoll/done")) == ([FIRST], [SECOND])
 
 
+@pytest.mark.simulated
 def test_under_max_fail_percentage_the_play_goes_on(ansible, cluster):
     nodes = cluster.add_nodes(3)
     play = own_play(2, {"max_fail_percentage": 50}, exec=f"[ $KUBE_NODE_NAME != {FIRST} ]")

@@ -4,9 +4,22 @@ import pytest
 
 from tests.sandbox import manifests
 
-from .scenes import EMPTY_DIR, FIRST, SECOND, THIRD, block_with_budget, crowd_first_node, grant, marked, note, place
+from .scenes import (
+    EMPTY_DIR,
+    FIRST,
+    SECOND,
+    THIRD,
+    block_with_budget,
+    crowd_first_node,
+    grant,
+    marked,
+    note,
+    place,
+    simulated,
+)
 
 
+@pytest.mark.simulated
 def test_a_roll_keeps_to_its_batch_and_the_budgets(ansible, cluster):
     nodes = cluster.add_nodes(10)
     for workload in (manifests.deployment("web", 12), manifests.stateful_set("db", 2), manifests.daemon_set("agent")):
@@ -72,7 +85,7 @@ def test_files_roles_handlers_and_exec_run_in_order_while_the_node_is_out(ansibl
     assert (ansible.folder / "log").read_text().splitlines() == [*steps, f"exec {FIRST} true"]
 
 
-@pytest.mark.parametrize("culprit", ["task", "handler", "exec", "exec_timeout"])
+@pytest.mark.parametrize("culprit", ["task", "handler", simulated("exec"), "exec_timeout"])
 def test_a_failed_node_is_held_its_peer_returns_and_the_roll_stops(ansible, cluster, culprit):
     cluster.add_nodes(4)
     failing = {"name": "Break", "ansible.builtin.fail": {}, "when": f"kube_node_name == '{FIRST}'"}
@@ -157,6 +170,7 @@ def test_a_missing_permission_strands_no_cordon(ansible, cluster):
     assert "the permission to create pods/eviction is missing" in run.text
 
 
+@pytest.mark.simulated
 def test_drain_options_reach_the_drain(ansible, cluster):
     crowd_first_node(cluster, manifests.pod("kept", FIRST), manifests.pod("bare", FIRST, volumes=EMPTY_DIR))
     options = {"force": True, "rules": [{"selector": "app=kept", "action": "skip"}]}

@@ -4,7 +4,7 @@ import pytest
 
 from tests.sandbox.control_plane import free_port
 
-from .scenes import FIRST, SECOND, THIRD
+from .scenes import FIRST, SECOND, THIRD, simulated
 
 
 def test_selector_filter_and_target_narrow_a_roll_with_no_inventory(ansible, cluster):
@@ -59,6 +59,7 @@ def test_limit_target_and_the_settings_of_a_group(ansible, cluster):
     assert (run.status, cluster.labelled("noderoll/done"), referee.catch_up().most_out) == (0, [FIRST, THIRD], 2)
 
 
+@pytest.mark.simulated
 def test_a_selection_that_matches_nothing_says_so(ansible, cluster):
     cluster.add_nodes(1)
 
@@ -81,44 +82,48 @@ def test_cluster_calls_ignore_the_inventorys_become_and_python(ansible, cluster,
     assert {line.split()[0] for line in run.remote_commands.splitlines()} == ({api_host} - {None})
 
 
-def refusals():
+BAD_VALUES = {
+    "batch: '0' would roll no node": {"batch": "0"},
+    "batch: '-1' is below 0": {"batch": "-1"},
+    "batch: '150%' is above 100%": {"batch": "150%"},
+    "batch: 'abc' is not a size": {"batch": "abc"},
+    "every working node of the cluster out at once": {"batch": 5},
+    "selector: 'pool in web' is not a label requirement": {"selector": "pool in web"},
+    "node_filter: it is not JMESPath": {"node_filter": "status.["},
+    "node_filter: it compares with a field called 'v1'": {"node_filter": 'status.nodeInfo.kubeletVersion != "v1"'},
+    "drain_options: there is no option 'wait'": {"drain_options": {"wait": False}},
+    "target: it is an empty list": {"target": []},
+    "report: there is no folder": {"report": "nowhere/report.json"},
+    "exec: it must be text": {"exec": ["ls"]},
+    "is for tasks to set": {"rolling_node_update_outcome": "success"},
+}
+
+
+def bad_surroundings():
     nowhere = f"https://127.0.0.1:{free_port()}"
     return {
-        "batch: '0' would roll no node": {"batch": "0"},
-        "batch: '-1' is below 0": {"batch": "-1"},
-        "batch: '150%' is above 100%": {"batch": "150%"},
-        "batch: 'abc' is not a size": {"batch": "abc"},
-        "every working node of the cluster out at once": {"batch": 5},
-        "selector: 'pool in web' is not a label requirement": {"selector": "pool in web"},
-        "node_filter: it is not JMESPath": {"node_filter": "status.["},
-        "node_filter: it compares with a field called 'v1'": {"node_filter": 'status.nodeInfo.kubeletVersion != "v1"'},
         "there is no tasks file 'pach.yml'": {"remediation": "pach.yml"},
         "typo.yml cannot be loaded": {"remediation": "patch.yml,typo.yml"},
         "role 'nowhere' cannot be loaded": {"remediation": "role:nowhere"},
-        "drain_options: there is no option 'wait'": {"drain_options": {"wait": False}},
         "is unreachable (Connection refused)": {"environment": {"K8S_AUTH_HOST": nowhere}},
         "rejected the credentials": {"environment": {"K8S_AUTH_API_KEY": "not-a-token"}},
-        "target: it is an empty list": {"target": []},
         "Use -e rolling_node_update_selector=VALUE": {"rolling_node_update_selecter": "pool=web"},
         "Both context and the variable K8S_AUTH_HOST": {
             "context": "sandbox",
             "environment": {"K8S_AUTH_HOST": nowhere},
         },
         "before_drain: there is no tasks file 'pach.yml'": {"before_drain": "pach.yml"},
-        "report: there is no folder": {"report": "nowhere/report.json"},
-        "exec: it must be text": {"exec": ["ls"]},
-        "is for tasks to set": {"rolling_node_update_outcome": "success"},
         "it has no context 'prod'": {"context": "prod"},
     }
 
 
-@pytest.mark.parametrize("message", refusals())
+@pytest.mark.parametrize("message", [*map(simulated, BAD_VALUES), *bad_surroundings()])
 def test_refused_before_any_write(ansible, cluster, message):
     cluster.add_nodes(2)
     ansible.write("patch.yml", [{"ansible.builtin.debug": {}}])
     ansible.write("typo.yml", [{"ansible.builtin.debgu": {}}])
 
-    run = ansible.roll(**refusals()[message])
+    run = ansible.roll(**{**BAD_VALUES, **bad_surroundings()}[message])
 
     assert (run.status, cluster.writes()) == (2, [])
     assert message in run.last_failure
@@ -127,8 +132,10 @@ def test_refused_before_any_write(ansible, cluster, message):
 @pytest.mark.parametrize(
     ("hosts", "message"),
     [
-        ({"web": None}, "host web could be any of the Nodes web.paris, web.tokyo"),
-        ({"a": {"kube_node_name": "web.paris"}, "web.paris": None}, "hosts a, web.paris all match Node web.paris"),
+        simulated({"web": None}, "host web could be any of the Nodes web.paris, web.tokyo"),
+        simulated(
+            {"a": {"kube_node_name": "web.paris"}, "web.paris": None}, "hosts a, web.paris all match Node web.paris"
+        ),
         ({"web.paris": {"rolling_node_update_force": True}, "web.tokyo": None}, "force is a setting of the whole roll"),
         ({"web.paris": {"force": True}}, "If it is meant for the roll, call it rolling_node_update_force"),
         ({"web.paris": {"rolling_node_update_api_host": "lost"}, "lost": None}, "Cannot reach lost"),
@@ -144,6 +151,7 @@ def test_an_inventory_is_refused_before_any_write(ansible, cluster, hosts, messa
     assert message in run.last_failure
 
 
+@pytest.mark.simulated
 def test_limit_does_not_settle_an_ambiguous_match(ansible, cluster):
     cluster.add_node("web")
 

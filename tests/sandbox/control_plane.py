@@ -31,6 +31,9 @@ AUDIT_POLICY = {
     ],
 }
 ISSUER = "https://sandbox.invalid"
+_ENVIRONMENT = {"GOGC": "300"}  # Memory for CPU, which it shares with what is tested.
+if os.uname().machine == "aarch64":
+    _ENVIRONMENT["ETCD_UNSUPPORTED_ARCH"] = "arm64"
 
 # PR_SET_PDEATHSIG: the kernel ends the program when its parent dies, even by kill -9.
 DIE_WITH_PARENT = "import ctypes, os, sys; ctypes.CDLL(None).prctl(1, 9); os.execv(sys.argv[1], sys.argv[1:])"
@@ -168,7 +171,7 @@ class ControlPlane:
             self.processes[name] = subprocess.Popen(
                 [sys.executable, "-c", DIE_WITH_PARENT, BIN / name, *arguments],
                 cwd=self.folder,
-                env={"ETCD_UNSUPPORTED_ARCH": "arm64"} if os.uname().machine == "aarch64" else {},
+                env=_ENVIRONMENT,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
