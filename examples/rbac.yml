@@ -23,6 +23,14 @@ rules:
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get]}
   - {apiGroups: [""], resources: [persistentvolumes], verbs: [list]}
   - {apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [list, watch]}
+  # The operators that a roll waits for. A rule for one that the cluster lacks does nothing.
+  - {apiGroups: [ceph.rook.io], resources: [cephclusters, cephblockpools, cephfilesystems, cephobjectstores], verbs: [list, watch]}
+  - {apiGroups: [longhorn.io], resources: [volumes, replicas, settings], verbs: [list, watch]}
+  - {apiGroups: [postgresql.cnpg.io], resources: [clusters], verbs: [list, watch]}
+  - {apiGroups: [acid.zalan.do], resources: [postgresqls], verbs: [list, watch]}
+  - {apiGroups: [core.strimzi.io], resources: [strimzipodsets], verbs: [list, watch]}
+  - {apiGroups: [elasticsearch.k8s.elastic.co], resources: [elasticsearches], verbs: [list, watch]}
+  - {apiGroups: [kubevirt.io], resources: [virtualmachineinstances, kubevirts], verbs: [list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

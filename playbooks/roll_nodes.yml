@@ -54,7 +54,8 @@
         name: noderoll.core.rolling_node_update
         tasks_from: open
 
-- name: Roll the nodes
+- &roll
+  name: Roll the nodes
   hosts: "{{ hostvars['localhost'].__rolling_node_update_batches.hosts | default('!all', true) }}"
   serial: "{{ hostvars['localhost'].__rolling_node_update_batches.serial | default(1, true) }}"
   gather_facts: false
@@ -77,6 +78,23 @@
     - name: Leave the failed hosts alone
       ansible.builtin.meta: end_host
       when: inventory_hostname in __rolling_node_update_reply.failures
+
+# Only where there are databases.
+- name: Order the nodes that were put off
+  hosts: >-
+    {{ 'all,localhost' if hostvars['localhost'].__rolling_node_update_batches.may_put_off | default(false) else '!all' }}
+  gather_facts: false
+  strategy: "{{ lookup('noderoll.core._strategy', 'ansible.builtin.linear') }}"
+  tasks:
+    - name: Order again
+      ansible.builtin.include_role:
+        name: noderoll.core.rolling_node_update
+        tasks_from: order_again
+      run_once: true
+
+- <<: *roll
+  name: Roll the nodes that were put off
+  hosts: "{{ hostvars['localhost'].__rolling_node_update_batches.put_off | default('!all', true) }}"
 
 # Hosts are failed only here, because Ansible ends the playbook when a whole batch fails.
 - name: Close the roll

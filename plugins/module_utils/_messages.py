@@ -36,6 +36,7 @@ class Envelope:
     settings: Mapping[str, Any]  # As the user gave them.
     run: str  # Empty for a run that only reads.
     patience: float  # For how long a request to the cluster rides out an outage.
+    operators: Mapping[str, str] = field(default_factory=dict)  # Those that the plan found, with their API's version.
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,14 @@ class Look(Request[Overview]):
 class MakePlan(Request[Plan]):
     sight: Sight
     past: Record | None
+    served_operators: Mapping[str, str] | None = None  # As an earlier plan of this run found them.
+
+
+@dataclass(frozen=True)
+class OrderNodes(Request[list[str]]):
+    """By where the databases' primaries are now."""
+
+    nodes: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -187,6 +196,8 @@ class Claimed:
     obstacle: str = ""  # Why no node could start.
     facts: dict[str, dict[str, str]] = field(default_factory=dict)  # By node, for exec.
     ahead: dict[str, str] = field(default_factory=dict)  # The nodes that others are emptying, each with its claim.
+    put_off: list[str] = field(default_factory=list)  # To take these now would cost a database another failover.
+    primaries: dict[str, str] = field(default_factory=dict)  # The pod, by database.
 
 
 @dataclass(frozen=True)
@@ -202,6 +213,8 @@ class Remediated:
 class GateResult:
     problems: list[str]
     judged: list[str]  # The nodes that it vouches for, if there are none.
+    advice: list[str] = field(default_factory=list)
+    primaries: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -216,6 +229,7 @@ class ClaimNodes(Request[Claimed]):
     number: int  # No two claims of a run have the same.
     any_held: bool = False
     are_spares: bool = False
+    to_come: Sequence[str] = ()  # The nodes, with these, whose order may yet change.
 
 
 @dataclass(frozen=True)

@@ -38,11 +38,12 @@ def world(request, tmp_path):
 
 @pytest.fixture
 def cluster(request, world):
-    if world:
-        return world.cluster
-    sandbox = request.getfixturevalue("sandbox")
-    sandbox.reset()
-    return sandbox
+    """No test passes in which an operator's stand-in would have lost data."""
+    cluster = world.cluster if world else request.getfixturevalue("sandbox")
+    if not world:
+        cluster.reset()
+    yield cluster
+    assert [foul for each in cluster.stand_ins for foul in each.fouls] == []
 
 
 @pytest.fixture(scope="session")

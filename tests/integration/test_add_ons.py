@@ -29,6 +29,8 @@ def test_the_headline_command_rolls_the_realistic_cluster(ansible, cluster):
     assert (referee.taken[:3], referee.most_out) == (["control-1", "control-2", "control-3"], 2)
     assert referee.fewest_ready["web"] >= 10
     assert referee.fewest_ready["db"] == referee.fewest_ready["calico-typha"] == 2
+    assert [each.failovers for each in cluster.stand_ins[1:]] == [1, 1]
+    assert not re.search("Add a replica|relax the budget|these go later", run.text)
 
 
 def test_a_pod_that_tolerates_the_cordon_leaves_even_for_a_crowded_node_that_waits(ansible, cluster):

@@ -145,7 +145,7 @@ def test_tags_that_do_not_reach_the_role_do_not_pass_for_a_roll(ansible, cluster
 
 @pytest.mark.parametrize(("task", "status"), [("Before", 0), ("Plan and roll", 2), ("After", 2)])
 def test_a_play_of_ones_own_may_start_only_before_the_role(ansible, cluster, task, status):
-    nodes = cluster.add_nodes(2)
+    nodes = cluster.add_nodes(2 if status else 1)
     around = {"pre_tasks": [{"name": "Before", "debug": None}], "post_tasks": [{"name": "After", "debug": None}]}
 
     run = ansible.play(own_play(1, around), "--start-at-task", task, *ansible.inventory(nodes))

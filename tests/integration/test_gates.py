@@ -8,8 +8,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from tests.conda import ROOT
+from tests.operators.storage import Ceph
 from tests.sandbox import manifests
-from tests.sandbox.api import ApiError
 from tests.sandbox.kubelet import START
 from tests.sandbox.waiting import wait_until
 
@@ -246,7 +246,7 @@ def test_a_flap_starts_the_soak_again(ansible, cluster):
     assert (ansible.roll(exec=LOG, soak=1).status, len(ansible.lines())) == (0, 3)
 
 
-def test_the_storage_example_tests_a_custom_resource(ansible, cluster):
+def test_the_storage_example_wants_a_status_from_after_the_nodes_return(ansible, cluster):
     cluster.add_nodes(2)
     example = ("-e", f"@{ROOT / 'examples/health/storage.yml'}")
     refused = ansible.roll(health_checks=[{"kind": "Deploymnt", "api_version": "apps/v1", "test": "status"}])
@@ -255,39 +255,24 @@ def test_the_storage_example_tests_a_custom_resource(ansible, cluster):
         "no kind Thing in no.example.com/v1"
         in ansible.roll(health_checks={"kind": "Thing", "api_version": "no.example.com/v1", "test": "a"}).last_failure
     )
-    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    spec = {
-        "group": "ceph.rook.io",
-        "scope": "Namespaced",
-        "names": {"plural": "cephclusters", "kind": "CephCluster"},
-        "versions": [{"name": "v1", "served": True, "storage": True, "schema": schema}],
-    }
-    cluster.api.create("customresourcedefinitions", {"metadata": {"name": "cephclusters.ceph.rook.io"}, "spec": spec})
-    cluster.api.create("namespaces", {"metadata": {"name": "rook-ceph"}})
-    where = "apis/ceph.rook.io/v1/namespaces/rook-ceph/cephclusters"
+    with cluster.in_namespace("rook-ceph"):
+        ceph = Ceph(cluster, [])
 
-    def is_served():
-        try:
-            return cluster.api.call("GET", where) and cluster.api.call("GET", "apis/ceph.rook.io/v1")
-        except ApiError:
-            return False
+    def report(health, second):
+        ceph.edit("cephclusters", ceph.name, status={"ceph": {"health": health, "lastChecked": str(second)}})
 
-    wait_until(is_served, "the custom resource to be served")
     latch = Latch(ansible, FIRST)
-    run = ansible.start_roll(*example, exec=latch.command)
-    run.wait_for("there is no CephCluster to test")
-    well = {"status": {"ceph": {"health": "HEALTH_OK"}}}
-    cluster.api.call(
-        "POST", where, {"apiVersion": "ceph.rook.io/v1", "kind": "CephCluster", "metadata": {"name": "main"}, **well}
-    )
+    run = ansible.start_roll(*example, exec=latch.command, target=FIRST)
+    run.wait_for("CephCluster rook-ceph/ceph fails the test")
+    report("HEALTH_OK", 0)
     latch.wait_for_arrival()
-    cluster.api.call("PATCH", f"{where}/main", {"status": {"ceph": {"health": "HEALTH_WARN"}}})
     latch.open()
 
-    run.wait_for("CephCluster rook-ceph/main fails the test")
-    assert ansible.lines() == [FIRST]
-    cluster.api.call("PATCH", f"{where}/main", well)
-    assert (run.wait().status, ansible.lines()) == (0, [FIRST, SECOND])
+    run.wait_for("has not changed its status.ceph.lastChecked since the nodes were back")
+    report("HEALTH_WARN", 60)
+    wait_until(lambda: run.output.rpartition("were back")[2].count("fails the test"), "the new status to be judged")
+    report("HEALTH_OK", 120)
+    assert run.wait().status == 0
 
 
 def test_check_mode_says_which_checks_fail_and_a_kind_that_cannot_be_watched_is_polled(ansible, cluster, proxy):
@@ -333,10 +318,9 @@ def prometheus():
 
 
 def test_the_alerts_example_is_tried_until_it_passes_or_stops_the_roll(ansible, cluster, prometheus):
-    nodes = cluster.add_nodes(3)
+    nodes = cluster.add_nodes(2)
     variables = {
         "exec": LOG,
-        "batch": 2,
         "health_tasks": str(ROOT / "examples/health/no-firing-alerts.yml"),
         "prometheus_url": f"http://127.0.0.1:{prometheus.server_port}",
         "ansible_python_interpreter": str(ansible.python),
@@ -344,8 +328,8 @@ def test_the_alerts_example_is_tried_until_it_passes_or_stops_the_roll(ansible, 
     prometheus.answers = [False, True]
 
     run = ansible.roll(**variables, health_timeout=3)
-    assert (run.status, sorted(ansible.lines()), marked(cluster)) == (2, nodes[:2], [])
+    assert (run.status, sorted(ansible.lines()), marked(cluster)) == (2, nodes[:1], [])
     assert ("Firing: DiskFull" in run.text, "health_tasks did not pass" in run.last_failure) == (True, True)
 
-    prometheus.answers = [True, True, False]
-    assert (ansible.roll(**variables).status, ansible.lines()[2:], prometheus.answers) == (0, [THIRD], [False])
+    prometheus.answers = [True, False]
+    assert (ansible.roll(**variables).status, ansible.lines()[1:], prometheus.answers) == (0, [SECOND], [False])

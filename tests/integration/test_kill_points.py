@@ -7,7 +7,20 @@ import pytest
 from tests.sandbox import manifests
 from tests.sandbox.waiting import wait_until
 
-from .scenes import FIRST, SECOND, THIRD, Latch, appearance, kind_of_write, lease, marked, note, place, record
+from .scenes import (
+    FIRST,
+    SECOND,
+    THIRD,
+    Latch,
+    appearance,
+    crowd_first_node,
+    kind_of_write,
+    lease,
+    marked,
+    note,
+    place,
+    record,
+)
 
 # In the order of their first appearance in the roll below. One test holds this list to what the roll does.
 WRITES = [
@@ -178,10 +191,11 @@ def test_the_api_server_may_go_away_after_any_write(scene, world, cluster, proxy
     scene.assert_rolled_safely()
 
 
-@pytest.mark.parametrize("sliding", [False])
-def test_the_real_api_server_may_go_away_during_a_drain(scene, cluster, proxy):
-    down = after(proxy, "evict", 1, lambda: cluster.plane.kill("kube-apiserver"))
-    run = scene.start()
+def test_the_real_api_server_may_go_away_during_a_drain(ansible, cluster, proxy):
+    crowd_first_node(cluster, manifests.deployment("web", 3))
+    cluster.protect("web", minAvailable=2)
+    down, referee = after(proxy, "evict", 1, lambda: cluster.plane.kill("kube-apiserver")), cluster.referee()
+    run = ansible.start_roll(target=FIRST, environment=proxy.environment)
     try:
         wait_until(down.is_set, "an eviction", timeout=120)
         proxy.requests.clear()
@@ -191,8 +205,8 @@ def test_the_real_api_server_may_go_away_during_a_drain(scene, cluster, proxy):
             cluster.plane.start_api_server()
             cluster.plane.restart_controllers()
 
-    assert run.wait().status == 0
-    scene.assert_rolled_safely()
+    assert (run.wait().status, cluster.labelled("noderoll/done"), marked(cluster)) == (0, [FIRST], [])
+    assert (referee.catch_up().fewest_ready["web"], cluster.pods(node=FIRST)) == (2, [])
 
 
 def test_the_only_control_plane_node_may_take_the_api_server_down_with_it(ansible, cluster):

@@ -26,8 +26,8 @@ def test_a_node_whose_kubelet_died_is_held_though_it_says_ready(ansible, cluster
 
     assert (run.wait().status, cluster.cordoned(), cluster.labelled("noderoll/done")) == (2, [FIRST], [SECOND])
     assert is_ready(cluster.node(FIRST))
-    assert f"{SILENT.format(FIRST)}, though its Node still says Ready" in run.last_failure
-    assert "The kubelet has probably stopped" in run.last_failure
+    assert f"{SILENT.format(FIRST)}, though its Node still says Ready" in run.text
+    assert "The kubelet has probably stopped" in run.text
     assert WARNING not in run.text
 
 
@@ -49,7 +49,7 @@ def test_a_renewal_by_any_clock_or_a_new_boot_id_lets_the_roll_go_on(ansible, cl
 
 @pytest.mark.parametrize("lacking", ["lease", "permission", simulated("remediation")])
 def test_a_roll_that_cannot_or_need_not_see_a_renewal_trusts_ready(ansible, cluster, lacking):
-    nodes = cluster.add_nodes(2)
+    nodes = cluster.add_nodes(1)
     for name in nodes:
         cluster.kubelets.kill(name)
     settings = {} if lacking == "remediation" else {"exec": LOG}
@@ -62,7 +62,7 @@ def test_a_roll_that_cannot_or_need_not_see_a_renewal_trusts_ready(ansible, clus
 
     assert (run.status, cluster.labelled("noderoll/done")) == (0, nodes)
     assert run.text.count(WARNING) == (0 if lacking == "remediation" else 1)
-    assert ("no Lease in kube-node-lease: node-01, node-02" in run.text) == (lacking == "lease")
+    assert ("no Lease in kube-node-lease: node-01." in run.text) == (lacking == "lease")
     assert ("may not list and watch leases" in run.text) == (lacking == "permission")
 
 

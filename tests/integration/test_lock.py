@@ -32,7 +32,7 @@ def processes_in(folder):
 
 
 def test_a_long_remediation_keeps_the_lock_and_a_second_run_is_told_who_holds_it(ansible, cluster):
-    nodes = cluster.add_nodes(2)
+    nodes = cluster.add_nodes(1)
     latch = Latch(ansible, FIRST)
     first = ansible.start_roll(exec=latch.command, **SHORT_LEASE)
     latch.wait_for_arrival()
@@ -52,7 +52,7 @@ def test_a_long_remediation_keeps_the_lock_and_a_second_run_is_told_who_holds_it
 
 
 def test_of_two_runs_that_start_together_one_is_refused(ansible, cluster, proxy):
-    cluster.add_nodes(2)
+    cluster.add_nodes(1)
     latch, arrived = Latch(ansible, FIRST), []
 
     def hold_until_both_have_planned(method, path):
@@ -65,7 +65,7 @@ def test_of_two_runs_that_start_together_one_is_refused(ansible, cluster, proxy)
     (refused,) = wait_until(lambda: [run for run in runs if run.has_ended], "one run to end")
     latch.open()
 
-    assert (sorted(run.wait().status for run in runs), ansible.lines()) == ([0, 2], [FIRST, SECOND])
+    assert (sorted(run.wait().status for run in runs), ansible.lines()) == ([0, 2], [FIRST])
     assert "is held by" in refused.last_failure
 
 

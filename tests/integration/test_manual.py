@@ -38,8 +38,8 @@ def check_settings(variables):
 
 @pytest.mark.parametrize("command", [each for each in COMMANDS if not NEEDS_MORE.search(each)])
 def test_a_command_runs(ansible, cluster, source, command):
-    cluster.add_nodes(3, pool="web")
-    cluster.deploy(manifests.deployment("web", 3))
+    cluster.add_nodes(3 if "batch=2 " in f"{command} " else 1, pool="web")
+    cluster.deploy(manifests.daemon_set("agent"))
     ansible.folder = source
 
     run = ansible.start("sh", "-c", command).wait()

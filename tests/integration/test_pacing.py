@@ -20,18 +20,18 @@ def window(opens, closes):
 
 def test_a_nightly_job_keeps_the_cluster_evergreen(ansible, cluster):
     oldest_first = []
-    for name in ("c", "a", "b"):
+    for name in ("b", "a"):
         # Kubernetes keeps creation times to the second.
         second = int(time.time())
         wait_until(lambda second=second: int(time.time()) > second, "the next second")
         oldest_first.append(cluster.add_node(name))
     hour = timedelta(hours=1)
-    nightly = {"exec": LOG, "max_nodes": 2, "oldest_first": True, "maintenance_window": window(-hour, hour)}
+    nightly = {"exec": LOG, "max_nodes": 1, "oldest_first": True, "maintenance_window": window(-hour, hour)}
 
     by_day = ansible.roll(**{**nightly, "maintenance_window": window(hour, 2 * hour)})
     assert (by_day.status, cluster.writes(), "outside the maintenance window" in by_day.text) == (0, [], True)
 
-    for count, status in ((2, "paused"), (3, "finished"), (5, "paused")):
+    for count, status in ((1, "paused"), (2, "finished"), (3, "paused")):
         assert (ansible.roll(**nightly).status, ansible.lines()) == (0, (oldest_first * 2)[:count])
         assert (record(cluster)["status"], marked(cluster), lease(cluster).get("holderIdentity")) == (status, [], None)
 

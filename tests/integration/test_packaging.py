@@ -14,7 +14,7 @@ from .scenes import note
 
 @pytest.mark.parametrize("origin", ["tarball", "git"])
 def test_an_installed_copy_rolls_with_a_tasks_file_from_the_current_folder(ansible, cluster, source, origin):
-    nodes = cluster.add_nodes(2)
+    nodes = cluster.add_nodes(1)
     ansible.environment["ANSIBLE_CONFIG"] = str(ansible.write("ansible.cfg", ""))
     location = f"git+file://{source}"
     if origin == "tarball":

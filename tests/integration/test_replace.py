@@ -23,6 +23,7 @@ def assert_replaced(cluster, group, before):
     assert (marked(cluster), cluster.cordoned(), record(cluster)["groups"]) == ([], [], [])
 
 
+@pytest.mark.simulated
 def test_groups_are_replaced_in_turn_with_the_control_plane_first_and_a_canary_in_each(ansible, cluster, aws):
     current = aws.add_group("current", 1)
     workers, masters = aws.add_group("workers", 3).publish(), aws.add_group("masters", 2, **CONTROL_PLANE).publish()
@@ -44,7 +45,7 @@ def test_groups_are_replaced_in_turn_with_the_control_plane_first_and_a_canary_i
     run = ansible.roll(**roll)
 
     old = nodes_of([*masters.originals, *workers.originals])
-    assert (run.status, run.remote_commands, current.terminated) == (0, "", [])
+    assert (run.status, current.terminated) == (0, [])
     assert list(dict.fromkeys(story))[:4] == [(3, 0, 1), (3, 0, 2), (4, 0, 2), (5, 0, 2)]
     assert (masters.most_desired, masters.fewest_nodes, workers.most_desired, workers.fewest_nodes) == (2, 1, 5, 3)
     assert (len(workers.launched), referee.catch_up().fewest_ready["web"]) == (3, 3)
@@ -306,6 +307,7 @@ def test_in_a_users_play_a_batch_never_outruns_the_surge_or_mixes_groups(ansible
     )
 
     assert (run.status, [group.fewest_nodes for group in groups], "own-secret" in run.output) == (0, [2, 1], False)
+    assert run.remote_commands == ""
     for group, settings in zip(groups, before):
         assert_replaced(cluster, group, settings)
 

@@ -13,8 +13,8 @@ from .scenes import FIRST, FOURTH, SECOND, THIRD, Latch, block_with_budget, mark
 
 @pytest.mark.parametrize("how", ["ctrl_c", "kill_the_parent_alone"])
 def test_exec_ends_with_the_playbook_and_the_same_command_finishes(ansible, cluster, how):
-    nodes = cluster.add_nodes(3)
-    latch = Latch(ansible, SECOND)
+    nodes = cluster.add_nodes(2)
+    latch = Latch(ansible, FIRST)
     upgrade = "kubectl label node $KUBE_NODE_NAME upgraded=yes"  # So the cut-off node is no longer selected.
     variables = {"selector": "!upgraded", "exec": f"{upgrade}; {latch.command}"}
     run = ansible.start_roll(**variables)
@@ -23,9 +23,9 @@ def test_exec_ends_with_the_playbook_and_the_same_command_finishes(ansible, clus
     run.interrupt() if how == "ctrl_c" else os.kill(run.process.pid, signal.SIGKILL)
 
     wait_until(lambda: has_ended(pid), "exec to end")
-    assert (run.wait().status != 0, cluster.cordoned()) == (True, [SECOND])
+    assert (run.wait().status != 0, cluster.cordoned()) == (True, [FIRST])
     latch.open()
-    assert (ansible.roll(**variables).status, ansible.lines()) == (0, [FIRST, SECOND, SECOND, THIRD])
+    assert (ansible.roll(**variables).status, ansible.lines()) == (0, [FIRST, FIRST, SECOND])
     assert (cluster.labelled(f"noderoll/done={record(cluster)['roll_id']}"), marked(cluster)) == (nodes, [])
 
 

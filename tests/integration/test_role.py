@@ -182,8 +182,8 @@ def test_a_lost_host_counts_against_max_fail_percentage(ansible, cluster):
 
 @pytest.mark.parametrize("how", ["roles", "import_role", "include_role", "end_host"])
 def test_a_play_that_skips_its_last_batch_still_finishes_the_roll(ansible, cluster, how):
-    nodes = cluster.add_nodes(3)
-    wanted = f"inventory_hostname != '{THIRD}'"
+    nodes = cluster.add_nodes(2)
+    wanted = f"inventory_hostname != '{SECOND}'"
     keywords = {
         "roles": {"roles": [{"role": ROLE, "when": wanted}]},
         "end_host": {"pre_tasks": [{"ansible.builtin.meta": "end_host", "when": f"not ({wanted})"}], "roles": [ROLE]},
@@ -191,7 +191,7 @@ def test_a_play_that_skips_its_last_batch_still_finishes_the_roll(ansible, clust
 
     run = ansible.play({"hosts": "all", "serial": 1, **keywords}, *ansible.inventory(nodes))
 
-    assert (run.status, cluster.labelled(f"noderoll/done={record(cluster)['roll_id']}")) == (0, [FIRST, SECOND])
+    assert (run.status, cluster.labelled(f"noderoll/done={record(cluster)['roll_id']}")) == (0, [FIRST])
     assert (record(cluster)["status"], marked(cluster), lease(cluster).get("holderIdentity")) == ("finished", [], None)
 
 

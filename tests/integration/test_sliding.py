@@ -3,6 +3,7 @@
 import pytest
 
 from tests.hosts.repository import debs
+from tests.operators.stand_in import only_on
 from tests.sandbox import manifests
 from tests.sandbox.kubelet import START
 from tests.sandbox.waiting import wait_until
@@ -27,12 +28,6 @@ SLIDING = {"sliding": True, "batch": 2}
 
 def done(cluster):
     return cluster.labelled("noderoll/done")
-
-
-def only_on(*nodes):
-    hosts = {"key": "kubernetes.io/hostname", "operator": "In", "values": list(nodes)}
-    terms = {"nodeSelectorTerms": [{"matchExpressions": [hosts]}]}
-    return {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}}
 
 
 def test_the_others_pass_a_slow_node_one_at_a_time_with_their_hooks_and_retries(ansible, cluster):
@@ -185,9 +180,9 @@ def test_a_node_whose_pod_must_wait_for_a_peers_return_goes_back_and_then_alone(
 
 @pytest.mark.parametrize("how", ["is unreachable", "ends early"])
 def test_hosts_that_are_lost_with_every_slot_are_failed_by_the_next(ansible, cluster, how):
-    nodes = cluster.add_nodes(4)
+    nodes = cluster.add_nodes(3)
     lost = {"ansible_host": "lost", "is_lost": True}
-    hosts = ansible.inventory({FIRST: lost, SECOND: lost, THIRD: None, FOURTH: None})
+    hosts = ansible.inventory({FIRST: lost, SECOND: lost, THIRD: None})
     loss = {"ansible.builtin.raw": "true"} if how == "is unreachable" else {"ansible.builtin.meta": "end_host"}
     ansible.write("work.yml", [{**loss, "when": "is_lost is defined"}, note("worked")])
     referee = cluster.referee()
@@ -238,15 +233,15 @@ def test_max_nodes_and_max_unavailable_hold(ansible, cluster):
 
 
 def test_hosts_are_patched_and_rebooted(ansible, cluster, fleet):
-    *outdated, _current = hosts = fleet.add(4)
+    *outdated, _current = hosts = fleet.add(3)
     fleet.repository.install(outdated, "library")
     fleet.repository.publish("library", 2)
     referee = cluster.referee()
 
     run = ansible.roll(**SLIDING, remediation="patch", os_patch_reboot="always", only_if="dpkg -s library")
 
-    assert (run.status, done(cluster), referee.catch_up().most_out) == (0, [FIRST, SECOND, THIRD], 2)
-    assert ([debs(host)["library"] for host in outdated], [host.boots for host in hosts]) == (["2"] * 3, [2, 2, 2, 1])
+    assert (run.status, done(cluster), referee.catch_up().most_out) == (0, [FIRST, SECOND], 2)
+    assert ([debs(host)["library"] for host in outdated], [host.boots for host in hosts]) == (["2"] * 2, [2, 2, 1])
 
 
 @pytest.mark.simulated

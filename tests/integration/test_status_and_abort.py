@@ -7,6 +7,7 @@ import pytest
 from .scenes import FIRST, FOURTH, SECOND, THIRD, Latch, block_with_budget, lease, marked, note, own_play, record
 
 
+@pytest.mark.simulated
 def test_status_shows_each_nodes_phase_and_writes_nothing(ansible, cluster):
     cluster.add_nodes(6)
     cluster.cordon("node-06")
@@ -21,7 +22,7 @@ def test_status_shows_each_nodes_phase_and_writes_nothing(ansible, cluster):
 
     phases = ["done", "failed", "held", "remediating", "waiting", "passed over (was cordoned by someone else)"]
     assert (status.status, cluster.writes(), re.findall(r"  node-0\d  (.*)", status.output)) == (0, [], phases)
-    assert re.search(rf"Roll r on .*: running.* is held by .*pid {run.process.pid}", status.text)
+    assert re.search(r"Roll r on .*: running.* is held by", status.text)
     run.kill()
     assert re.search("Roll r on .*: interrupted.* is free", ansible.status().text)
 

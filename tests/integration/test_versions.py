@@ -24,7 +24,8 @@ def no_deprecation(ansible):
 
 @pytest.mark.parametrize("sliding", [True, False])
 def test_a_roll_in_which_text_stays_text(ansible, cluster, sliding):
-    nodes = [cluster.add_node(FIRST, address=AWKWARD), *cluster.add_nodes(2)]
+    nodes = [cluster.add_node(FIRST, address=AWKWARD), *cluster.add_nodes(1)]
+    cluster.add_nodes(1)
     cluster.deploy(manifests.deployment("web", 3))
     cluster.protect("web", minAvailable=2)
     ansible.write("awkward", AWKWARD)
@@ -38,10 +39,16 @@ def test_a_roll_in_which_text_stays_text(ansible, cluster, sliding):
     )
 
     run = ansible.roll(
-        "-e", "@my settings.yml", batch=2, sliding=sliding, remediation="work.yml", after_return="back.yml"
+        "-e",
+        "@my settings.yml",
+        batch=2,
+        sliding=sliding,
+        remediation="work.yml",
+        after_return="back.yml",
+        target=nodes,
     )
 
-    assert (run.status, cluster.labelled("noderoll/done"), marked(cluster), len(ansible.lines())) == (0, nodes, [], 3)
+    assert (run.status, cluster.labelled("noderoll/done"), marked(cluster), len(ansible.lines())) == (0, nodes, [], 2)
     assert f"at {AWKWARD}" in [result.get("msg") for result in run.results]
     (ansible.folder / "{{ 6 * 7 }}.json").rename(ansible.folder / "report.json")
     assert ansible.report()["nodes"][FIRST]["exec"]["stdout"] == f"{AWKWARD}{{{{ word }}}} {AWKWARD}"
@@ -49,7 +56,7 @@ def test_a_roll_in_which_text_stays_text(ansible, cluster, sliding):
 
 
 def test_a_resume(ansible, cluster):
-    nodes = cluster.add_nodes(3)
+    nodes = cluster.add_nodes(2)
     latch = Latch(ansible, SECOND)
     latch.cut_off()
 

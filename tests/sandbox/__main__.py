@@ -55,7 +55,8 @@ def build_realistic(cluster):
     realistic.build(cluster)
     print(
         f"3 control-plane nodes and {realistic.WORKERS} workers, in 3 zones, run Calico, CoreDNS and a metrics server. "
-        "Deployment web and StatefulSet db are spread over the zones, and have budgets.",
+        "Deployment web and StatefulSet db are spread over the zones, and have budgets. "
+        "Stand-ins for Rook and CloudNativePG run Ceph and two databases.",
         flush=True,
     )
 

@@ -8,6 +8,7 @@ from urllib.parse import urlencode
 import urllib3
 
 GROUPS = {
+    "apis/admissionregistration.k8s.io/v1": ("validatingwebhookconfigurations",),
     "apis/apiextensions.k8s.io/v1": ("customresourcedefinitions",),
     "apis/apps/v1": ("deployments", "replicasets", "statefulsets", "daemonsets"),
     "apis/autoscaling/v2": ("horizontalpodautoscalers",),

@@ -4,6 +4,8 @@ import contextlib
 import itertools
 import json
 import tempfile
+import threading
+import time
 from pathlib import Path
 
 from .api import ApiError, Feed, is_ready
@@ -12,6 +14,7 @@ from .heartbeats import REAL_RENEW_SECONDS
 from .kubelet import Kubelets, condition, readiness
 from .referee import Referee
 from .waiting import wait_until
+from .webhook import eviction_webhook
 
 # The last is a question, which the server does not store.
 READS = ("get", "list", "watch", "create selfsubjectaccessreviews")
@@ -37,13 +40,18 @@ class Cluster:
         self._referee = None
         self._audit_offset = 0
         self._serial = itertools.count(1)
+        self.stand_ins = []  # For operators.
+        self._extras = contextlib.ExitStack()
 
     def close(self):
+        self._extras.close()
         for part in (self.kubelets, self._node_feed, self._pod_feed):
             part.close()
 
     def reset(self):
         """Empty the cluster and move to a new namespace, which is much quicker than a new control plane."""
+        self._extras.close()
+        self.stand_ins = []
         self.kubelets.reset(self._pod_delay)
         for plural in ("poddisruptionbudgets", "deployments", "statefulsets", "daemonsets", "jobs"):
             for namespace in {item["metadata"]["namespace"] for item in self.api.list(plural)}:
@@ -54,9 +62,18 @@ class Cluster:
             for name in (item["metadata"]["name"] for item in self.api.list(plural, "kube-system")):
                 if name.startswith("noderoll"):
                     self.api.delete(plural, name, "kube-system")
+        self._remove_custom_resources()
         self.namespace = f"test-{next(self._serial)}"
         self.api.create("namespaces", {"metadata": {"name": self.namespace}})
         self.forget_requests()
+
+    def _remove_custom_resources(self):
+        if groups := {each["spec"]["group"] for each in self.api.list("customresourcedefinitions")}:
+            self.api.delete("customresourcedefinitions")
+            wait_until(lambda: not self.api.list("customresourcedefinitions"), "the definitions to go")
+            wait_until(
+                lambda: not groups & {each["name"] for each in self.api.call("GET", "apis")["groups"]}, "the APIs"
+            )
 
     def _remove_all(self, plural):
         items = self.api.list(plural)
@@ -131,6 +148,19 @@ class Cluster:
 
     # Workloads
 
+    @contextlib.contextmanager
+    def in_namespace(self, name):
+        try:
+            self.api.create("namespaces", {"metadata": {"name": name}})
+        except ApiError as error:
+            if error.status != 409:
+                raise
+        usual, self.namespace = self.namespace, name
+        try:
+            yield
+        finally:
+            self.namespace = usual
+
     def create(self, plural, body):
         return self.api.create(plural, body, self.namespace)
 
@@ -181,6 +211,35 @@ class Cluster:
             return status.get("observedGeneration") and status["currentHealthy"] == ready
 
         wait_until(counted, f"the status of budget {name}")
+
+    # For the stand-ins of operators. What they start ends at the next reset.
+
+    def now(self):
+        return time.time()
+
+    def seen(self, plural):
+        """Nodes or pods, with no request."""
+        return list({"nodes": self._node_feed, "pods": self._pod_feed}[plural].objects.values())
+
+    def on_pod(self, action):
+        def listener(_pod, _gone):
+            action()
+
+        self._pod_feed.listeners.append(listener)
+        self._extras.callback(self._pod_feed.listeners.remove, listener)
+
+    def every(self, seconds, action):
+        def repeat():
+            while not is_over.wait(seconds):
+                action()
+
+        is_over, thread = threading.Event(), threading.Thread(target=repeat, daemon=True)
+        thread.start()
+        self._extras.callback(thread.join)
+        self._extras.callback(is_over.set)
+
+    def add_eviction_webhook(self, name, admit):
+        self._extras.enter_context(eviction_webhook(self.plane, name, admit))
 
     # Evidence
 

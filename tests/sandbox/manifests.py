@@ -67,5 +67,6 @@ def static_pod(name, node, **spec):
     host, uid = node["metadata"]["name"], node["metadata"]["uid"]
     owner = {"apiVersion": "v1", "kind": "Node", "name": host, "uid": uid, "controller": True}
     mirror = pod(name, host, {"ownerReferences": [owner]}, annotations={"kubernetes.io/config.mirror": uid}, **spec)
+    mirror["metadata"]["labels"]["component"] = name
     mirror["metadata"]["name"] = f"{name}-{host}"
     return mirror

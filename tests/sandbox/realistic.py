@@ -1,9 +1,9 @@
-"""A cluster as kubeadm and the usual add-ons leave it, with an application and a database on it."""
+"""A cluster as kubeadm and the usual add-ons leave it, with an application, Ceph and databases on it."""
 
-import contextlib
+from tests.operators.databases import CloudNativePG
+from tests.operators.storage import Ceph
 
 from . import manifests
-from .api import ApiError
 
 ZONE = "topology.kubernetes.io/zone"
 CONTROL_PLANE = "node-role.kubernetes.io/control-plane"
@@ -21,11 +21,17 @@ GIVES_UP_VOLUMES = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes
 
 def build(cluster):
     _add_nodes(cluster)
-    with _namespace(cluster, "kube-system"):
+    with cluster.in_namespace("kube-system"):
         _add_system(cluster)
-    with _namespace(cluster, "calico-system"):
+    with cluster.in_namespace("calico-system"):
         _add_network(cluster)
     _add_applications(cluster)
+    with cluster.in_namespace("rook-ceph"):
+        ceph = Ceph(cluster, [f"worker-{number}" for number in range(1, 7)], zones=ZONES * 2)
+    orders = CloudNativePG(cluster, "orders", ["worker-1", "worker-2", "worker-3"])
+    accounts = CloudNativePG(cluster, "accounts", ["worker-5", "worker-7"])
+    for stand_in in (ceph, orders, accounts):
+        stand_in.start()
 
 
 def _add_nodes(cluster):
@@ -91,17 +97,3 @@ def _add_applications(cluster):
     )
     cluster.protect("web", maxUnavailable=2)
     cluster.protect("db", maxUnavailable=1)
-
-
-@contextlib.contextmanager
-def _namespace(cluster, name):
-    try:
-        cluster.api.create("namespaces", {"metadata": {"name": name}})
-    except ApiError as error:
-        if error.status != 409:
-            raise
-    usual, cluster.namespace = cluster.namespace, name
-    try:
-        yield
-    finally:
-        cluster.namespace = usual

@@ -50,7 +50,18 @@ class Cluster(cluster.Cluster):
         self.down_until = -math.inf
         self._node_feed, self._pod_feed = Feed(self.server, "nodes"), Feed(self.server, "pods")
         self._referee = None
+        self.stand_ins, self._extras, self._clock = [], contextlib.ExitStack(), clock
         Controllers(clock, self.server)
+
+    def now(self):
+        return self._clock.now
+
+    def every(self, seconds, action):
+        action()
+        self._clock.after(10 * seconds, self.every, seconds, action)  # Virtual time is long, and each pass costs.
+
+    def add_eviction_webhook(self, name, admit):
+        self.server.webhooks.append((name, admit))
 
     def forget_requests(self):
         self.sent.clear()

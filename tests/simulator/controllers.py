@@ -111,7 +111,7 @@ class Controllers:
 
     def _count(self, budget):
         pods, spec = [pod for pod in self._server.all("pods") if covers(budget, pod)], budget["spec"]
-        app = budget["metadata"]["namespace"], spec["selector"]["matchLabels"]["app"]
+        app = budget["metadata"]["namespace"], spec["selector"]["matchLabels"].get("app")
         workload = self._server.objects["deployments"].get(app) or self._server.objects["statefulsets"].get(app)
         expected = workload["spec"]["replicas"] if workload else len(pods)
         desired = spec["minAvailable"] if "minAvailable" in spec else expected - spec["maxUnavailable"]

@@ -149,11 +149,22 @@ class Run:
         if not brief["in_step"]:
             self._slide(list(brief["hosts"]))
         else:
-            for batch in _batches(brief["hosts"], brief["serial"]):
-                if self._round(batch).get("closes"):
-                    break
-        self._begin_play(left := [host for host in (*self._groups["all"], "localhost") if host not in self._lost])
+            self._roll_batches(brief["hosts"], brief["serial"])
+        if brief["may_put_off"]:
+            put_off = self._step("order_again", self._begin_a_play_of_all())["next_hosts"]
+            self._begin_play(put_off)
+            self._roll_batches(put_off, [1])
+        left = self._begin_a_play_of_all()
         self._fail(self._close(left), left)
+
+    def _roll_batches(self, hosts, serial):
+        for batch in _batches(hosts, serial):
+            if self._round(batch).get("closes"):
+                break
+
+    def _begin_a_play_of_all(self):
+        self._begin_play(left := [host for host in (*self._groups["all"], "localhost") if host not in self._lost])
+        return left
 
     def _own_play(self, hosts):
         play = self.command.play

@@ -46,7 +46,7 @@ class Target(NamedTuple):
 def parse_url(url):
     parts = urlsplit(url)
     path = [unquote(each) for each in parts.path.strip("/").split("/")]
-    path = path[2 if path[0] == "api" else 3 :]
+    path = path[2 if path[0] == "api" else 3 :] or [""]
     namespace = ""
     if path[0] == "namespaces" and len(path) > 2:
         namespace, path = path[1], path[2:]
@@ -108,6 +108,7 @@ class Server:
     def __init__(self, clock):
         self.objects = defaultdict(dict)  # By plural, and then by namespace and name.
         self.listeners = defaultdict(list)  # By plural. Each hears of every Change.
+        self.webhooks = []  # For evictions: each one's name, and what it is given the pod's name to.
         self._clock = clock
         self._history = defaultdict(list)
         self._version, self._author = 0, None
@@ -115,6 +116,8 @@ class Server:
 
     def handle(self, method, url, body=None, author=None):
         target = parse_url(url)
+        if not target.plural:
+            return self._discover(url.partition("?")[0].removeprefix("/apis").strip("/"))
         if method == "GET":
             return self._find(target) if target.name else self._list(target)
         self._author = author
@@ -189,6 +192,14 @@ class Server:
             listener(change)
         return after
 
+    def _discover(self, api_version):
+        """Only custom resources."""
+        specs = [each["spec"] for each in self.all("customresourcedefinitions")]
+        kinds = [(f"{spec['group']}/{spec['versions'][0]['name']}", spec["names"]["plural"]) for spec in specs]
+        if api_version:
+            return {"resources": [{"name": plural} for served, plural in kinds if served == api_version]}
+        return {"groups": [{"versions": [{"groupVersion": served}]} for served, _plural in kinds]}
+
     def _find(self, target):
         if item := self.objects[target.plural].get((target.namespace, target.name)):
             return item
@@ -233,6 +244,9 @@ class Server:
         return item
 
     def _evict(self, pod, options):
+        for name, admit in self.webhooks:
+            if refusal := admit(pod["metadata"]["name"]):
+                raise Refused(refusal[0], f'admission webhook "{name}" denied the request: {refusal[1]}')
         _require_uid(pod, options)
         for budget in self.all("poddisruptionbudgets") if is_ready(pod) else ():
             if covers(budget, pod):

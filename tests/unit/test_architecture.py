@@ -12,7 +12,7 @@ SOURCES = {
     ".".join(file.relative_to(PLUGINS).with_suffix("").parts): file.read_text() for file in PLUGINS.rglob("*.py")
 }
 TREES = {name: ast.parse(text) for name, text in SOURCES.items()}
-PURE = ("_model", "_settings", "_plan", "_engine")
+PURE = ("_model", "_operators", "_settings", "_plan", "_engine")
 # None of these reaches a server, a file, Ansible or a clock.
 HARMLESS = {
     *("__future__", "abc", "bisect", "collections", "contextlib", "copy", "dataclasses", "datetime", "decimal"),
@@ -21,7 +21,7 @@ HARMLESS = {
 }
 # Each may import those that come before it on its side, and the controller's may import the cluster's.
 LAYERS = [
-    *("_model", "_kube", "_drain", "_aws", "_settings", "_plan", "_providers", "_gates", "_actions"),
+    *("_model", "_operators", "_kube", "_drain", "_aws", "_settings", "_plan", "_providers", "_gates", "_actions"),
     *("_remediations", "_engine", "_output", "_role"),
 ]
 

@@ -11,6 +11,8 @@ import yaml
 from ansible_collections.noderoll.core.plugins.doc_fragments._connection import ModuleDocFragment
 from ansible_collections.noderoll.core.plugins.module_utils._actions import permissions
 from ansible_collections.noderoll.core.plugins.module_utils._drain.options import ARGUMENT_SPEC
+from ansible_collections.noderoll.core.plugins.module_utils._gates.operator_view import refs_of
+from ansible_collections.noderoll.core.plugins.module_utils._operators.registry import OPERATORS
 from ansible_collections.noderoll.core.plugins.module_utils._settings.declared import DEFAULTS, LONG_ONLY
 from ansible_collections.noderoll.core.plugins.module_utils._settings.settings import parse_settings
 from ansible_collections.noderoll.core.plugins.plugin_utils._remediations import patch_policy as policy
@@ -106,6 +108,7 @@ def test_each_link_leads_somewhere_and_the_readme_has_each_page():
 def test_the_shipped_role_grants_what_a_roll_needs_and_no_more():
     settings = parse_settings({"roll_id": "any"})
     needs = [*permissions._needed(settings, []), *permissions._needed_for_pods(settings), *permissions.OPTIONAL.items()]
+    needs += [(ref, "list watch") for name in OPERATORS for ref in refs_of(name, "v1")]
     documents = yaml.safe_load_all((ROOT / "examples/rbac.yml").read_text())
     rules = [rule for document in documents for rule in document.get("rules", ())]
 

@@ -7,22 +7,30 @@ two that overlap, at least one then sees the other, and takes its marks back.
 from __future__ import annotations
 
 import contextlib
+import itertools
 import random
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
+from .._gates.operator_view import OperatorView
 from .._kube.parallel import meanwhile
-from .._kube.resources import NODES
-from .._kube.watch import Inbox, Mirror
+from .._kube.resources import NODES, PODS
+from .._kube.watch import Inbox, Mirror, load
 from .._messages import Claimed, ClaimNodes, Report, Rest
 from .._model.marks import EXCLUDED_FROM_LOAD_BALANCERS, Mark, is_out, mark_of, phase_of, unmarked
-from .._model.objects import Json, Node
+from .._model.objects import Node, Pod
 from .._model.outcomes import Outcome, Verdict
 from .._model.phases import EMPTYING, Phase
 from .._model.record import Record
-from .._plan.admission import Admission, Limits, admit, reason_to_pause
+from .._operators.operator import Managed
+from .._plan import etcd
+from .._plan.admission import Admission, Limits, Stateful, admit, reason_to_pause
+from .._plan.domains import FailureDomains
+from .._plan.operators import primaries_of
+from .._plan.primaries import is_better_last, replicas_by_primary
 from .._plan.roster import DELETED, reason_to_pass_over
 from .._service import Deadline
 from .._values import format_duration
@@ -31,6 +39,7 @@ from .cluster import Cluster, on_each_node
 # How soon a wait notices a pause.
 _LOOK_SECONDS = 2
 _LONGEST_BACKOFF_SECONDS = 2
+_ETCD_PODS = PODS.where(etcd.NAMESPACE, etcd.LABEL)
 
 
 def rest(cluster: Cluster, request: Rest) -> str:
@@ -60,6 +69,8 @@ class _Claim:
         self._deadline = deadline
         self._report = Report()
         self._has_waited = False
+        self._managed: list[Managed] = []
+        self._put_off: list[str] = []
 
     def attempt(self) -> Claimed | None:
         """None if another roll claimed at the same moment."""
@@ -75,7 +86,7 @@ class _Claim:
         if pause:
             return Claimed(pause=pause)
         if not admission.nodes:
-            return Claimed(self._report, obstacle=self._explain(admission))
+            return Claimed(self._report, obstacle=self._explain(admission), put_off=self._put_off)
         if self._has_waited:
             return Claimed(has_waited=True)
 
@@ -83,12 +94,19 @@ class _Claim:
         if _claims(self._marks_of_others()).items() - _claims(others).items():
             self._retract(found)
             return None
+        self._note_touched()
         emptying = {name: mark for name, mark in others.items() if mark.phase in EMPTYING}
         facts = {
             name: {"address": node.address, "zone": node.zone, "provider_id": node.provider_id}
             for name, node in found.items()
         }
-        return Claimed(self._report, facts=facts, ahead=_claims(emptying))
+        return Claimed(
+            self._report,
+            facts=facts,
+            ahead=_claims(emptying),
+            put_off=self._put_off,
+            primaries=primaries_of(self._managed),
+        )
 
     def _marks_of_others(self) -> dict[str, Mark]:
         """Of the nodes that rolls are working on, which all have the label. Not those of a dead run under our lock."""
@@ -105,16 +123,25 @@ class _Claim:
         left = self._cluster.nodes_named(record.left_cordoned)
         cordoned = [node.name for node in left if node.cordoned and not is_out(node)]
         limits = replace(self._request.limits, left_cordoned=cordoned)
-        if self._request.any_held or limits.unavailable or any(node.is_control_plane for node in found.values()):
-            return self._wait_for_room(limits, record.baseline)
-        return admit(self._candidates(found.values()), limits, (), {}, self._settings), ""
+        has_voters = any(node.is_control_plane for node in found.values())
+        if self._request.any_held or limits.unavailable or has_voters or self._cluster.operators:
+            return self._wait_for_room(limits, record, has_voters)
+        return admit(self._candidates(found.values()), limits, (), {}, self._settings, Stateful()), ""
 
-    def _wait_for_room(self, limits: Limits, baseline: Json) -> tuple[Admission, str]:
+    def _wait_for_room(self, limits: Limits, record: Record, has_voters: bool) -> tuple[Admission, str]:
+        client = self._cluster.client
         with contextlib.closing(Inbox()) as inbox:
-            nodes = Mirror(self._cluster.client, inbox, NODES, Node.from_api)
+            nodes = Mirror(client, inbox, NODES, Node.from_api)
+            operators = OperatorView(client, inbox, self._cluster.operators, self._settings.terms.replaces)
+            etcd_pods = [Mirror(client, inbox, _ETCD_PODS, Pod.from_api)] if has_voters else []
+            mirrors: list[Mirror[Any]] = [nodes, *etcd_pods, *operators.mirrors]
+            load(mirrors)
             next_look = Deadline(_LOOK_SECONDS)
             while True:
-                admission = admit(self._candidates(nodes), limits, list(nodes), baseline, self._settings)
+                self._managed = operators.managed()
+                stateful = Stateful(list(itertools.chain(*etcd_pods)), FailureDomains(self._managed), record.touched)
+                candidates = self._candidates(nodes)
+                admission = admit(candidates, limits, list(nodes), record.baseline, self._settings, stateful)
                 if admission.nodes or not admission.may_clear or self._deadline.has_passed:
                     return admission, self._cluster.reason_to_pause()
                 if next_look.has_passed:
@@ -123,8 +150,23 @@ class _Claim:
                     next_look = Deadline(_LOOK_SECONDS)
                 self._has_waited = True
                 self._cluster.progress.status = f"Waiting for room. {admission.obstacle}"
-                nodes.follow()
+                for mirror in mirrors:
+                    mirror.follow()
                 inbox.process(min(_LOOK_SECONDS, self._deadline.left))
+
+    def _note_touched(self) -> None:
+        """Before any eviction, which may move the members, so that a later run knows what to wait for."""
+        domains = FailureDomains(self._managed)
+        pairs = [(each.name, node) for node in self._report.advanced for each in domains.on(node)]
+
+        def change(record: Record) -> Record:
+            touched = dict(record.touched)
+            for name, node in pairs:
+                touched[name] = sorted({*touched.get(name, ()), node})
+            return replace(record, touched=touched)
+
+        if pairs:
+            self._cluster.records.update(change)
 
     def _explain(self, admission: Admission) -> str:
         if not admission.may_clear:
@@ -136,7 +178,10 @@ class _Claim:
         names = self._request.nodes
         self._report.passed_over = {name: DELETED for name in names if name not in by_name}
         present = (by_name[name] for name in names if name in by_name)
-        return [node for node in present if not self._passes_over(node, self._report)]
+        due = [node for node in present if not self._passes_over(node, self._report)]
+        replicas = replicas_by_primary(self._managed, set(self._request.to_come))
+        self._put_off = [node.name for node in due if not is_out(node) and is_better_last(node.name, replicas)]
+        return [node for node in due if node.name not in self._put_off]
 
     def _passes_over(self, node: Node, report: Report) -> bool:
         if not self._request.are_spares and (why := reason_to_pass_over(node, self._settings)):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Callable
 
@@ -49,6 +49,7 @@ class Cluster:
     records: RecordStore
     nodes: NodeWriter
     provider: Provider
+    operators: Mapping[str, str]  # Those that the plan found, with their API's version.
 
     def node(self, name: str) -> Node | None:
         item = self.client.get(NODES.named(name))

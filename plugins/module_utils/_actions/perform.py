@@ -15,7 +15,7 @@ from .._operation import Context, Params, Result
 from .._options import read_settings
 from .._providers.registry import connect_provider
 from .._wire import decode, encode
-from . import claim, drain, groups, lifecycle, newcomers, returning, survey, terminate, wait
+from . import claim, drain, groups, lifecycle, newcomers, operators, returning, survey, terminate, wait
 from .cluster import Cluster
 from .journal import Journal
 from .lock import Lock
@@ -28,6 +28,7 @@ _READS: _Actions = {
     messages.DiscoverHosts: survey.discover_hosts,
     messages.Look: survey.look,
     messages.MakePlan: survey.survey_and_plan,
+    messages.OrderNodes: operators.order_nodes,
     messages.ListPhases: survey.list_phases,
     messages.ReadRenewal: returning.read_renewal,
 }
@@ -63,7 +64,7 @@ _UNDER_THE_LOCK: _Actions = {
 
 def perform(params: Params, context: Context[Client]) -> Result:
     envelope: messages.Envelope = decode(params["envelope"])
-    settings = read_settings(envelope.settings)
+    settings = read_settings(envelope.settings).knowing(envelope.operators)
     client = context.client
     lock = Lock(client, settings.home, envelope.run)
     records = RecordStore(client, settings.home)
@@ -74,7 +75,9 @@ def perform(params: Params, context: Context[Client]) -> Result:
     with contextlib.closing(NodeEvents(client)) as events:
         journal = Journal(events, settings)
         writer = NodeWriter(client, settings, envelope.run, journal, records)
-        cluster = Cluster(client, settings, context.progress, envelope.run, lock, records, writer, provider)
+        cluster = Cluster(
+            client, settings, context.progress, envelope.run, lock, records, writer, provider, envelope.operators
+        )
         try:
             answer = messages.Answer(_carry_out(cluster, envelope.request))
         except LockLost as error:

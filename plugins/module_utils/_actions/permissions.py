@@ -33,29 +33,29 @@ OPTIONAL = {NODE_LEASES: "list watch", JOBS: "list", EVENTS: "create"}
 
 
 def has_optional(client: Client, ref: Ref) -> bool:
-    return all(for_each(lambda verb: _may(client, verb, ref), OPTIONAL[ref].split()))
+    return all(for_each(lambda verb: may(client, verb, ref), OPTIONAL[ref].split()))
 
 
 def missing_permissions(
     client: Client, settings: Settings, checks: Sequence[Source], namespaces: Collection[str]
 ) -> list[Finding]:
     """`namespaces` are those from which pods will be evicted."""
-    may = functools.partial(_may, client)
-    if may("*", Ref("apis/*/*", "*")):
+    is_allowed = functools.partial(may, client)
+    if is_allowed("*", Ref("apis/*/*", "*")):
         return []
     needed = list(_needed(settings, checks))
     questions = [(verb, ref) for ref, verbs in needed for verb in verbs.split()]
-    answers = dict(zip(questions, for_each(lambda question: may(*question), questions)))
+    answers = dict(zip(questions, for_each(lambda question: is_allowed(*question), questions)))
     lacking = [(ref, [verb for verb in verbs.split() if not answers[verb, ref]]) for ref, verbs in needed]
     for ref, verb in _needed_for_pods(settings):
-        if not may(verb, ref):
+        if not is_allowed(verb, ref):
             scoped = [ref.named("", each, ref.subresource) for each in sorted(namespaces)]
-            if not namespaces or not all(for_each(functools.partial(may, verb), scoped)):
+            if not namespaces or not all(for_each(functools.partial(is_allowed, verb), scoped)):
                 lacking.append((ref, [verb]))
     return [Finding("", "", "permission", _describe(ref, verbs)) for ref, verbs in lacking if verbs]
 
 
-def _may(client: Client, verb: str, ref: Ref) -> bool:
+def may(client: Client, verb: str, ref: Ref) -> bool:
     attributes = {
         "verb": verb,
         "group": ref.group,

@@ -32,6 +32,7 @@ from .._plan.surge import GroupNodes
 from .._providers.provider import Provider
 from .._settings.settings import Settings
 from .cluster import Cluster
+from .operators import find_operators
 from .permissions import has_optional, missing_permissions
 
 MOST_NODES = 5000  # As for Kubernetes itself.
@@ -50,7 +51,7 @@ def look(cluster: Cluster, request: Look) -> Overview:
 def survey_and_plan(cluster: Cluster, request: MakePlan) -> Plan:
     sources = [locate(check, cluster.client) for check in cluster.settings.health_checks]
     with _collecting_no_garbage():
-        plan = make_plan(_snapshot(cluster, len(request.sight.hosts)), request.sight, cluster.settings, request.past)
+        plan = make_plan(_snapshot(cluster, request), request.sight, cluster.settings, request.past)
     if plan.todo:
         namespaces = {pod.partition("/")[0] for pods in plan.pods.values() for pod in pods}
         missing = missing_permissions(cluster.client, cluster.settings, sources, namespaces)
@@ -105,15 +106,16 @@ def _phase(cluster: Cluster, node: Node, is_selected: bool) -> str:
     return (f"passed over ({why})" if why else "pending") if is_selected else ""
 
 
-def _snapshot(cluster: Cluster, hosts: int) -> Snapshot:
+def _snapshot(cluster: Cluster, request: MakePlan) -> Snapshot:
     client = cluster.client
     options = cluster.settings.drain
     daemon_sets = meanwhile(lambda: set(map(_key, client.items(DAEMON_SETS.metadata()))))
     budgets = meanwhile(lambda: [] if options.disable_eviction else list(map(Budget.from_api, client.items(BUDGETS))))
     listed = [meanwhile(partial(_list_workloads, cluster, kind)) for kind in ("Deployment", "StatefulSet")]
+    operators = meanwhile(lambda: find_operators(cluster, request.served_operators))
     leased = meanwhile(lambda: _leased(cluster))
     nodes, selected = _nodes(cluster)
-    _refuse_too_many(min(hosts, len(selected)))
+    _refuse_too_many(min(len(request.sight.hosts), len(selected)))
     pods, needs = _pods(cluster)
     has_claims = any(pod.claims for pod in pods)
     volumes = map(Volume.from_api, client.items(VOLUMES) if has_claims else ())
@@ -133,6 +135,7 @@ def _snapshot(cluster: Cluster, hosts: int) -> Snapshot:
         missing_daemon_sets=set(filter(None, map(daemon_set_of, pods))) - daemon_sets(),
         volumes={(volume.namespace, volume.claim): volume for volume in volumes},
         claims={_key(item): Claim.from_api(item) for item in claims},
+        operators=operators(),
     )
 
 

@@ -18,6 +18,7 @@ from .._model.marks import is_in_flight, is_out, phase_of
 from .._model.objects import Node, Pod, Workload
 from .._model.phases import IN_FLIGHT
 from .._model.record import Record
+from .._plan.operators import primaries_of
 from .._progress import Progress
 from .._service import Deadline
 from .._values import format_duration
@@ -56,16 +57,17 @@ def await_gates(cluster: Cluster, request: AwaitGates) -> GateResult:
     """The soak comes on top of the request's seconds."""
     record = cluster.records.require()
     with contextlib.closing(Inbox()) as inbox:
-        view = ClusterView(cluster.client, inbox, record, cluster.settings)
+        view = ClusterView(cluster.client, inbox, record, cluster.settings, cluster.operators)
         wait = _Wait(view, request.seconds)
         # A node in flight may yet displace more.
         in_flight = {node.name for node in view.nodes if is_in_flight(node)}
-        judged = sorted({*record.unchecked, *(name for each in record.displaced for name in each.nodes)} - in_flight)
+        owing = [list(record.unchecked), *(each.nodes for each in record.displaced), *record.touched.values()]
+        judged = sorted({name for nodes in owing for name in nodes} - in_flight)
         problems = wait.run(inbox, cluster.progress)
     cluster.progress.status = ""
     if request.is_last_check and not problems:
         note_recovery(cluster, NoteRecovery(judged), view)
-    return GateResult(problems, judged)
+    return GateResult(problems, judged, wait.advice() if problems else [], primaries_of(view.managed))
 
 
 def note_recovery(cluster: Cluster, request: NoteRecovery, seen: ClusterView | None = None) -> None:
@@ -79,9 +81,11 @@ def note_recovery(cluster: Cluster, request: NoteRecovery, seen: ClusterView | N
         well = set(judged) - {node.name for node in out}
         over = set(judged) - {node.name for node in out if phase_of(node) in IN_FLIGHT}
         displaced = (replace(each, nodes=sorted(set(each.nodes) - over)) for each in record.displaced)
+        touched = {name: sorted(set(nodes) - over) for name, nodes in record.touched.items()}
         return replace(
             record,
             displaced=[each for each in displaced if each.nodes],
+            touched={name: nodes for name, nodes in touched.items() if nodes},
             unchecked={name: excused for name, excused in record.unchecked.items() if name not in well},
             drained_machines={name: each for name, each in record.drained_machines.items() if name not in well},
         )
@@ -115,6 +119,9 @@ class _Wait:
             self._view.follow()
             time.sleep(_GATHER_SECONDS)
             inbox.process(_TICK_SECONDS)
+
+    def advice(self) -> list[str]:
+        return [line for gate in self._gates if any(gate.problems()) for line in gate.advice()]
 
     def _judge(self) -> list[str]:
         problems = list(dict.fromkeys(each for gate in self._gates for each in gate.problems()))

@@ -77,6 +77,7 @@ class DrainOptions:
     handover: bool = False
     wait_for_volumes: bool = True
     allow_unreachable: bool = False
+    operators: tuple[str, ...] = ()  # A roll sets this, to those whose scratch volumes it may delete.
 
 
 def parse_options(validated: Mapping[str, Any]) -> DrainOptions:

@@ -35,7 +35,7 @@ def read_refusal(error: ApiError) -> Reply:
 
 def _kind(error: ApiError) -> Kind:
     text = error.text.lower()
-    if "admission webhook" in text and error.status != 429:
+    if error.is_from_a_webhook:
         return Kind.DENIED
     if error.is_gone:
         return Kind.GONE

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from .._model.objects import Node, Pod
+from .._operators.registry import is_budget_lifted, meaning_of
 from . import budgets
 from .continuity import care_for
 from .findings import Finding
@@ -130,9 +131,15 @@ class _Planner:
         if not reply:
             return Finding.on(pod, "due", "is next to be evicted")
         if reply.kind in (Kind.BUDGET, Kind.OVERLAP) and covering:
-            return budgets.explain(pod, covering, self._snapshot.unready.get(covering[0].full_name, ()))
+            # Rook lifts a budget that seems to wait for a node's return, so that is no reason to give up.
+            is_lifted = is_budget_lifted(pod, self._options.operators)
+            return budgets.explain(
+                pod, covering, () if is_lifted else self._snapshot.unready.get(covering[0].full_name, ())
+            )
         if reply.kind is Kind.LEAVING:
             return Finding.on(pod, reply.kind.value, "will go with its namespace, which is being deleted")
+        if meaning := meaning_of(reply.text):
+            return Finding.on(pod, meaning.reason, meaning.message, final=meaning.is_final)
         return Finding.on(pod, reply.kind.value, f"was not evicted: {reply.text.rstrip('.')}")
 
 

@@ -7,6 +7,7 @@ from collections.abc import Container
 from dataclasses import dataclass
 
 from .._model.objects import Pod
+from .._operators.registry import operator_of
 from .findings import Finding
 from .options import DrainOptions, Rule
 
@@ -81,11 +82,17 @@ def judge(pod: Pod, options: DrainOptions, missing_daemon_sets: Container[tuple[
     if rule.action == "wait":
         return Verdict(Action.WAIT, "completion", f"is left to complete by {source}", wave=wave)
 
-    applies = {_ORPHANED: daemon_set, _EMPTY_DIR: pod.has_emptydir_data, _UNMANAGED: not pod.controller}
+    applies = {_ORPHANED: daemon_set, _EMPTY_DIR: _has_emptydir_data(pod, options), _UNMANAGED: not pod.controller}
     objections = tuple(
         each for each in applies if applies[each] and not pod.finished and not getattr(options, each.option)
     )
     return Verdict(Action.REFUSE if objections else Action.EVICT, objections=objections, wave=wave)
+
+
+def _has_emptydir_data(pod: Pod, options: DrainOptions) -> bool:
+    if pod.emptydirs and (operator := operator_of(pod, options.operators)):
+        return any(name.startswith(operator.data_volumes) for name in pod.emptydirs)
+    return bool(pod.emptydirs)
 
 
 def _rule_for(pod: Pod, options: DrainOptions) -> tuple[Rule, str]:

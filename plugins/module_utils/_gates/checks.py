@@ -8,7 +8,7 @@ from typing import NamedTuple
 from .._errors import InputError, suggestion
 from .._kube.client import Client
 from .._kube.resources import Ref
-from .._settings.checks import Check
+from .._settings.checks import Check, Judged
 from .gate import ClusterView, Gate
 
 
@@ -18,15 +18,19 @@ class ChecksGate(Gate):
     def __init__(self, cluster: ClusterView) -> None:
         super().__init__(cluster)
         self._verdicts = [(check, self._observe(check)) for check in cluster.settings.health_checks]
+        self._first_checks: dict[tuple[str, str], str] = {}
 
     def problems(self) -> Iterator[str]:
         for check, verdicts in self._verdicts:
             yield from check.problems(list(verdicts))
+            for each in verdicts if check.checked_at and self.cluster.record.unchecked else ():
+                if each.checked_at == self._first_checks.setdefault((check.checked_at, each.name), each.checked_at):
+                    yield f"{each.name} has not changed its {check.checked_at} since the nodes were back"
 
-    def _observe(self, check: Check) -> Iterable[tuple[str]]:
+    def _observe(self, check: Check) -> Iterable[Judged]:
         source = locate(check, self.cluster.client)
         if source.can_be_watched:
-            return self.cluster.watch(source.ref, check.judge, is_well=lambda verdict: verdict == ("",))
+            return self.cluster.watch(source.ref, check.judge, is_well=lambda verdict: not verdict.problem)
         return self.cluster.poll(source.ref, check.judge)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import abc
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from functools import partial
 from typing import Any, Callable, TypeVar
 
@@ -14,7 +14,9 @@ from .._kube.resources import DAEMON_SETS, NODES, PODS, REPLICATED, Ref
 from .._kube.watch import Inbox, Mirror, Poll, load
 from .._model.objects import Json, Node, Pod
 from .._model.record import Record
+from .._operators.operator import Managed
 from .._settings.settings import Settings
+from .operator_view import OperatorView
 
 # Beyond this, one list of all pods is cheaper than one for each namespace.
 _MOST_NAMESPACES = 20
@@ -42,6 +44,10 @@ class Gate(abc.ABC):
     def problems(self) -> Iterable[str]:
         """What is unwell now, each as a clause that names it. It is asked after each change, so send no request."""
 
+    def advice(self) -> Iterable[str]:
+        """Sentences for the user, once its problems have outlasted the wait."""
+        return ()
+
 
 class ClusterView:
     """Copies of objects, which watches keep current.
@@ -49,7 +55,9 @@ class ClusterView:
     In a large cluster, `nodes` and `pods` leave out those that are plainly well and no concern of the last batch.
     """
 
-    def __init__(self, client: Client, inbox: Inbox, record: Record, settings: Settings) -> None:
+    def __init__(
+        self, client: Client, inbox: Inbox, record: Record, settings: Settings, operators: Mapping[str, str]
+    ) -> None:
         self.client = client
         self.record = record
         self.settings = settings
@@ -67,6 +75,14 @@ class ClusterView:
         self._add(self._nodes, is_well=lambda node: node.ready and not node.ills)
         for mirror in self._pods:
             self._add(mirror, is_well=lambda pod: pod.serving)
+        self._operators = OperatorView(client, inbox, operators if record.touched else {}, settings.terms.replaces)
+        for each in self._operators.mirrors:
+            self._add(each, is_well=None)
+
+    @property
+    def managed(self) -> list[Managed]:
+        """What operators look after. It is read only while the roll has touched some of it."""
+        return self._operators.managed()
 
     @property
     def nodes(self) -> list[Node]:

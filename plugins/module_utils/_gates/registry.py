@@ -6,11 +6,13 @@ from .checks import ChecksGate
 from .control_plane import ControlPlaneGate
 from .gate import Gate
 from .nodes import NodesGate
+from .operators import OperatorsGate
 from .workloads import WorkloadsGate
 
 GATES: tuple[type[Gate], ...] = (
     NodesGate,
     ControlPlaneGate,
+    OperatorsGate,
     WorkloadsGate,
     ChecksGate,
 )

@@ -61,7 +61,11 @@ class ApiError(NoderollError):
 
     @property
     def is_throttling(self) -> bool:
-        return self.status == 429 and "DisruptionBudget" not in self.causes
+        return self.status == 429 and "DisruptionBudget" not in self.causes and not self.is_from_a_webhook
+
+    @property
+    def is_from_a_webhook(self) -> bool:
+        return "admission webhook" in self.text.lower()
 
     @property
     def is_transient(self) -> bool:

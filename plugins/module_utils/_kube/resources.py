@@ -47,6 +47,7 @@ class Ref:
         )
 
 
+API_GROUPS = Ref("apis", "")
 NODES = Ref("api/v1", "nodes")
 PODS = Ref("api/v1", "pods")
 CONFIG_MAPS = Ref("api/v1", "configmaps")

@@ -36,6 +36,14 @@ _INLINE_DISKS = {
 }
 
 
+def dig(item: Json, path: str, default: Any = "") -> Any:
+    """A custom resource may leave out any part, or have null for it."""
+    value: Any = item
+    for key in path.split("."):
+        value = value.get(key) if isinstance(value, dict) else None
+    return default if value is None else value
+
+
 def _condition(status: Json, kind: str) -> Json:
     return next((each for each in status.get("conditions") or () if each["type"] == kind), {})
 
@@ -92,6 +100,7 @@ class Node:
     cordoned_by: str = ""  # The field manager, where the server has recorded one.
     ready_status: str = "True"
     ills: tuple[str, ...] = ()  # The pressure and network conditions that hold.
+    etcd_state: str = ""  # The reason of the condition by which k3s and RKE2 tell of its member.
     boot_id: str = ""
     allocatable: Mapping[str, str] = field(default_factory=dict)
     addresses: tuple[tuple[str, str], ...] = ()
@@ -116,6 +125,7 @@ class Node:
             cordoned_by=_writer_of(metadata, "unschedulable"),
             ready_status=_condition(status, "Ready").get("status", "Unknown"),
             ills=tuple(kind for kind in _ILLS if _condition(status, kind).get("status") == "True"),
+            etcd_state=_condition(status, "EtcdIsVoter").get("reason", ""),
             boot_id=status.get("nodeInfo", {}).get("bootID", ""),
             allocatable=status.get("allocatable", {}),
             addresses=tuple((each["type"], each["address"]) for each in status.get("addresses", ())),
@@ -172,7 +182,7 @@ class Pod:
     critical: bool = False
     tolerates_cordon: bool = False
     pinned: bool = False  # Whatever made it named its node, so that no scheduler had a say.
-    has_emptydir_data: bool = False
+    emptydirs: tuple[str, ...] = ()  # Those whose data would be lost.
     has_inline_disk: bool = False
     claims: tuple[str, ...] = ()
     ephemeral_claims: tuple[str, ...] = ()
@@ -207,7 +217,7 @@ class Pod:
             critical=spec.get("priority", 0) >= _CRITICAL_PRIORITY,
             tolerates_cordon=any(map(_tolerates_cordon, spec.get("tolerations", ()))),
             pinned=bool(_writer_of(metadata, "nodeName")),  # A binding by the scheduler records no writer.
-            has_emptydir_data=_has_emptydir_data(volumes, metadata.get("annotations", {})),
+            emptydirs=_emptydirs(volumes, metadata.get("annotations", {})),
             has_inline_disk=any(_INLINE_DISKS & each.keys() for each in volumes),
             claims=tuple(
                 each["persistentVolumeClaim"]["claimName"] for each in volumes if "persistentVolumeClaim" in each
@@ -263,13 +273,13 @@ class Pod:
         return self.ready and not self.terminating and not self.finished
 
 
-def _has_emptydir_data(volumes: Iterable[Json], annotations: Mapping[str, str]) -> bool:
+def _emptydirs(volumes: Iterable[Json], annotations: Mapping[str, str]) -> tuple[str, ...]:
     """On a disk, and not given up by the cluster autoscaler's annotations."""
     if annotations.get(SAFE_TO_EVICT) == "true":
-        return False
+        return ()
     given_up = {name.strip() for name in annotations.get(f"{SAFE_TO_EVICT}-local-volumes", "").split(",")}
     on_disk = (each for each in volumes if "emptyDir" in each and not each["emptyDir"].get("medium"))
-    return any(volume["name"] not in given_up for volume in on_disk)
+    return tuple(volume["name"] for volume in on_disk if volume["name"] not in given_up)
 
 
 def _tolerates_cordon(toleration: Json) -> bool:

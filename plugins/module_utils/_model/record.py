@@ -49,6 +49,7 @@ class Record:
     displaced: list[Displaced] = field(default_factory=list)  # Stored as `debts`.
     unchecked: dict[str, list[str]] = field(default_factory=dict)
     drained_machines: dict[str, str] = field(default_factory=dict)  # The provider ID of each of those that was drained.
+    touched: dict[str, list[str]] = field(default_factory=dict)  # What operators look after, with its nodes that went.
     left_cordoned: list[str] = field(default_factory=list)  # Someone set a cordon of their own in place of ours.
     vanished: list[str] = field(default_factory=list)  # They ended without success, and with no Node left to label.
 
@@ -78,6 +79,7 @@ _SHAPE = {
         **dict.fromkeys(("nodes", "control_plane", "daemons", "namespaces"), _NAMES),
         "pods": {str: int},
         "static_pods": {str: _NAMES},
+        "operators": Added({str: int}, {}),
     },
     "debts": [
         {
@@ -90,6 +92,7 @@ _SHAPE = {
     ],
     "unchecked": {str: _NAMES},
     "drained_machines": Added({str: str}, {}),
+    "touched": Added({str: _NAMES}, {}),
     "left_cordoned": Added(_NAMES, []),
     "vanished": Added(_NAMES, []),
 }
@@ -107,7 +110,7 @@ def dump_record(record: Record) -> str:
     """Where it would be too large, it excuses fewer of the problems from before the roll. That errs towards a stop."""
     fields = asdict(replace(record, reason=record.reason[:_LONGEST_REASON]))
     fields["debts"] = fields.pop("displaced")
-    excuses = [fields["baseline"].get(key, []) for key in ("pods", "daemons", "nodes")]
+    excuses = [fields["baseline"].get(key, []) for key in ("pods", "daemons", "nodes", "operators")]
     excuses += fields["unchecked"].values()
     while len(text := dump_stored(**fields)) > _MOST_BYTES:
         if not (longest := max(map(len, excuses))):

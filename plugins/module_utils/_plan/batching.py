@@ -16,8 +16,11 @@ from .._settings.settings import Settings
 from .._values import Size
 from .fit import Fit
 from .node_groups import NodeGroups, covers
+from .primaries import replicas_by_primary
 from .snapshot import Snapshot
 from .spread import spread
+
+_MOST_PASSED = 100  # In the search for nodes that may go with a batch.
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,7 @@ def group_of(node: Node, node_groups: NodeGroups, settings: Settings) -> str:
 
 
 def put_in_order(
-    nodes: Sequence[Node], troubled: Set[str], late: Set[str], node_groups: NodeGroups, settings: Settings
+    nodes: Sequence[Node], troubled: Set[str], late: Mapping[str, int], node_groups: NodeGroups, settings: Settings
 ) -> list[Node]:
     """Those that are `late` go last in their pool, group or zone, and that goes after those that have none."""
     by_age = sorted(nodes, key=lambda node: node.created if settings.pacing.oldest_first else 0)
@@ -71,7 +74,7 @@ def put_in_order(
             return *urgency, 0, group
         return *urgency, 1, pools[pool_of(node, settings)], group, zones[node.zone] if settings.one_zone else 0
 
-    return sorted(by_age, key=lambda node: (rank(node), node.name in late))
+    return sorted(by_age, key=lambda node: (rank(node), late.get(node.name, 0)))
 
 
 class Cutter:
@@ -83,6 +86,9 @@ class Cutter:
         self._room = room
         self._groups = snapshot.node_groups
         self._fit = fit
+        self._domains = snapshot.operators.domains
+        self._managed = snapshot.operators.managed
+        self._predecessors: dict[str, set[str]] = {}  # By the node of a primary, those of its replicas that go first.
         self._rooms = {budget.full_name: max(1, budget.allowed) for budget in snapshot.budgets}
         self._demands = {
             name: Counter(
@@ -114,6 +120,11 @@ class Cutter:
         def reordered(batches: Iterable[Batch]) -> list[str]:
             return spread([batch.nodes for batch in batches], self._demands, self._rooms, fixed)
 
+        places = {name: place for place, name in enumerate(names)}
+        self._predecessors = {
+            name: {other for other in others if places[other] < places[name]}
+            for name, others in replicas_by_primary(self._managed, places).items()
+        }
         # Rivals are parted first, since that may spare a batch from shrinking. One that shrinks moves all later cuts.
         order = reordered(self._fill(names, limits, shrinks=False))
         batches = list(self._fill(order, limits))
@@ -127,20 +138,35 @@ class Cutter:
         for limit in limits:
             if not names:
                 return
-            capped = names[: self._capped(limit)]
+            most = self._capped(limit)
+            capped, why = self._pick(names, most) if shrinks and self._domains else (names[:most], "")
             # Whoever takes every node at once knows that the pods have nowhere to go.
             is_all_at_once = self._settings.means_all_at_once and limit >= everything
             has_room = is_all_at_once or covers(surge, capped, self._settings)
             size = self._most_that_fit(capped) if shrinks and not has_room else len(capped)
-            is_capped = len(capped) < len(names[:limit])
-            why = "by max_unavailable" if is_capped else ""
+            if len(capped) < len(names[:limit]):
+                why = why or "by max_unavailable"
             if size < len(capped):
                 why = "so that its pods can be scheduled"
             if surge and surge < size and self._settings.terms.replaces:
                 size = surge
                 why = "to the surge"
-            yield Batch(names[:size], limit, why)
-            names = names[size:]
+            yield Batch(batch := capped[:size], limit, why)
+            names = names[size:] if batch == names[:size] else [name for name in names if name not in batch]
+
+    def _pick(self, names: Sequence[str], most: int) -> tuple[list[str], str]:
+        """The first that operators can do without together, and the reason if those are too few."""
+        left = set(names)
+        picked: dict[str, None] = {}
+        why = ""
+        for name in names[: most + _MOST_PASSED]:
+            if rival := self._domains.rival(name, picked):
+                why = why or f"for {rival.name}"
+            elif left.isdisjoint(self._predecessors.get(name, ())):
+                picked[name] = None
+            if len(picked) == most:
+                return list(picked), ""
+        return list(picked) or [names[0]], why or ("so that primaries go last" if len(picked) < len(names) else "")
 
     def _capped(self, limit: int) -> int:
         return limit if self._room is None else max(1, min(limit, self._room))

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from .._drain import budgets
@@ -50,19 +52,50 @@ def forecast(node: str, snapshot: Snapshot, settings: Settings) -> Forecast:
         found.blockers += [each.against(pod) for each in verdict.objections]
         _judge_work(pod, snapshot, found)
         is_handed_over = options.handover and _can_be_handed_over(pod, snapshot)
-        _judge_budgets(pod, snapshot, is_handed_over, found)
-        is_alone = pod.lineage and len(snapshot.pods_of(pod.lineage)) == 1
+        blockers, warnings = snapshot.operators.judge(pod, settings)
+        found.blockers += blockers
+        found.warnings += warnings
+        if not blockers:
+            _judge_budgets(pod, snapshot, is_handed_over, found)
+        managed = snapshot.operators.of_pod(pod)
+        is_alone = pod.lineage and len(managed.members if managed else snapshot.pods_of(pod.lineage)) == 1
         if is_alone and pod.serving and not pod.runs_to_completion and not is_handed_over:
             message = "is an only replica, and will be down while it moves"
             found.warnings.append(Finding.on(pod, "single_replica", message))
-        is_tied = any(volume.is_local for volume in snapshot.volumes_of(pod))
+        is_tied = _is_tied(pod, snapshot)
         if is_tied and is_replaced:
             message = "has a local volume, whose data would go with its machine. Move the data first"
             found.blockers.append(Finding.on(pod, "local_volume", message))
-        elif is_tied:
+        elif is_tied and not managed:
             message = "is tied to its node by a local volume, and will be down until the node is back"
             found.warnings.append(Finding.on(pod, "local_volume", message))
+    found.blockers += _tied_together(found, snapshot)
     return found
+
+
+def _is_tied(pod: Pod, snapshot: Snapshot) -> bool:
+    return any(volume.is_local for volume in snapshot.volumes_of(pod))
+
+
+def _tied_together(found: Forecast, snapshot: Snapshot) -> Iterator[Finding]:
+    """A pod with a local volume stays down until its node is back, and so holds up a peer on the same node."""
+    explained = {each.pod for each in found.blockers}
+    tied = [pod for pod in found.moving if _is_tied(pod, snapshot) and pod.full_name not in explained]
+    names = {pod.full_name for pod in tied}
+    counts = Counter(budget for pod in tied for budget in snapshot.budgets_of(pod) if budgets.needs_room(pod, budget))
+    for pod in tied:
+        managed = snapshot.operators.of_pod(pod)
+        if managed and managed.primary and managed.members[1:] and all(each.pod in names for each in managed.members):
+            message = (
+                f"is tied to one node with all of {managed.name}, which cannot fail over. Add an instance elsewhere"
+            )
+            yield Finding.on(pod, "local_volume", message)
+        elif full := next((each for each in snapshot.budgets_of(pod) if counts[each] > each.room > 0), None):
+            message = (
+                f"is one of {counts[full]} pods of budget {full.full_name} that local volumes tie to one node, and the "
+                f"budget can never spare more than {full.room}. Move one with its data, or relax the budget"
+            )
+            yield Finding.on(pod, "budget", message, budgets=(full,))
 
 
 def judge_returns(found: Forecast, fit: Fit, snapshot: Snapshot, settings: Settings) -> None:
@@ -135,6 +168,14 @@ def _judge_budgets(pod: Pod, snapshot: Snapshot, is_handed_over: bool, found: Fo
         if budget.room or (budget.stale and not budget.forbids_all):
             message = f"{under} has no room now. The drain will wait for its other pods to be healthy"
             found.warnings.append(Finding.on(pod, "budget", message, budgets=(budget,)))
+        elif budget.expected > 1 and not budget.forbids_all and _is_tied(pod, snapshot):
+            # A budget that an operator lifts by a failover has one pod.
+            where = ", in its operator's resource" if _is_managed(budget, pod, snapshot) else ""
+            message = (
+                f"{under} needs all of its {budget.expected} pods, and a local volume ties this one to its node. "
+                f"Add a replica or turn the budget off{where}"
+            )
+            found.blockers.append(Finding.on(pod, "budget", message, budgets=(budget,)))
         elif _is_managed(budget, pod, snapshot):
             message = f"{under} allows no eviction. An operator manages it, and may lift it once the node is cordoned"
             found.warnings.append(Finding.on(pod, "budget", message, budgets=(budget,)))

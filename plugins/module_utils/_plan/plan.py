@@ -8,19 +8,24 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from .._drain.findings import Finding
-from .._errors import InputError, counted, listing
+from .._errors import InputError, listing
 from .._kube.resources import NODE_LEASES
 from .._model.health import problems_by_key, take_baseline
 from .._model.marks import is_marked, is_out, phase_of
 from .._model.objects import Json, Node
 from .._model.phases import DOOMED, UNSAFE
 from .._model.record import Record
+from .._operators.operator import Managed
+from .._operators.registry import operator_of
 from .._settings.declared import PREFIX
 from .._settings.settings import Settings
+from . import etcd
 from .batching import Batch, Cutter, put_in_order
 from .fit import Fit
 from .forecast import RETURNING, Forecast, forecast, judge_returns
-from .node_groups import GroupPlan, NodeGroups, covers
+from .node_groups import GroupPlan, covers
+from .operators import primaries_of
+from .primaries import order_primaries, replicas_by_primary
 from .roster import Roster, Sight, is_unavailable, takes_ordinary_pods
 from .snapshot import Snapshot
 
@@ -29,7 +34,6 @@ IS_THE_CONTROLLER = (
     "is the machine that runs this playbook, and the work on it would cut the run off. "
     "Roll the others with on_blocked=skip, and then this one from another machine"
 )
-_FEWEST_TO_SPARE_ONE = 3
 
 
 @dataclass(frozen=True)
@@ -65,6 +69,11 @@ class Plan:
     cautions: list[str]  # Of what the roll has to do without.
     leased: list[str]  # The nodes whose kubelet must show a sign of life after the remediation.
     doomed: list[str]  # An earlier run began to retire these.
+    served_operators: dict[str, str]  # The version of each one's API.
+    operators: dict[str, str]  # The same, of those that can be read and look after something.
+    operator_notes: list[str]
+    primaries: dict[str, str]  # The pod, by database.
+    reorderable: list[str]  # The nodes that may be put off until the end, should a primary move to one.
     failing_checks: list[str] | None = None  # What health_checks find now, unless they were not evaluated.
 
     @cached_property
@@ -86,6 +95,8 @@ class Plan:
 
 def make_plan(snapshot: Snapshot, sight: Sight, settings: Settings, past: Record | None) -> Plan:
     nodes = snapshot.nodes
+    operators = snapshot.operators
+    settings = settings.knowing(operators.in_use)
     lock = str(settings.home)
     roster = Roster(snapshot, sight, settings, past)
     forecasts = {node.name: forecast(node.name, snapshot, settings) for node in roster.to_roll}
@@ -94,15 +105,17 @@ def make_plan(snapshot: Snapshot, sight: Sight, settings: Settings, past: Record
         judge_returns(each, fit, snapshot, settings)
     done_hosts = [*(past.bastions if past else ()), *sight.idle]
     bastions = [] if settings.is_rehearsal else [host for host in sight.bastions if host not in done_hosts]
+    recovering = past.touched if past and not past.is_closed else {}
     blockers = [
         *(each for each in _host_blockers(nodes, sight, roster) if each.node in forecasts or each.node in bastions),
         *snapshot.node_groups.blockers(roster.to_roll, settings),
         *(finding for each in forecasts.values() for finding in each.blockers),
+        *(each for node in roster.to_roll if not is_out(node) for each in operators.holds(node.name, recovering)),
     ]
     obstructed = {each.node for each in blockers}
     blocked = [name for name in forecasts if name in obstructed and settings.on_blocked == "skip"]
     unblocked = [node for node in roster.to_roll if node.name not in blocked]
-    late = set() if settings.pacing.oldest_first else {name for name, each in forecasts.items() if each.goes_last}
+    late = {} if settings.pacing.oldest_first else _late_nodes(unblocked, forecasts, operators.managed)
     todo = put_in_order(unblocked, roster.troubled, late, snapshot.node_groups, settings)
     moving = {node.name: forecasts[node.name].moving for node in todo}
 
@@ -113,11 +126,13 @@ def make_plan(snapshot: Snapshot, sight: Sight, settings: Settings, past: Record
     cutter = Cutter(snapshot, fit, moving, settings, cap - others_out if cap else None)
     most = settings.pacing.most_nodes(size) or len(todo)
     urgent = roster.troubled | {node.name for node in todo if is_out(node)}
-    batches = list(cutter.cut(todo[:most], urgent | late, headcounts))
+    batches = list(cutter.cut(todo[:most], urgent | late.keys(), headcounts))
 
     out = [node for node in nodes if is_out(node) and is_marked(node, lock) and node.name not in moving]
     left_out = [node.name for node in out if phase_of(node) not in DOOMED]
     known = {*roster.matched, *sight.bastions}
+    baseline = {**take_baseline(nodes, snapshot.pods, settings.accept_damage), "operators": operators.baseline()}
+    primaries = primaries_of(operators.managed)
     return Plan(
         node_of={
             **{host: host for host in bastions},
@@ -139,14 +154,15 @@ def make_plan(snapshot: Snapshot, sight: Sight, settings: Settings, past: Record
         blockers=blockers,
         blocked=blocked,
         warnings=[
-            *_quorum_warnings(todo, nodes, settings),
-            *_pod_warnings(batches, forecasts, fit, snapshot.node_groups, settings),
+            *etcd.quorum_warnings(todo, nodes, etcd.voters(nodes, snapshot.pods, baseline), settings),
+            *_pod_warnings(batches, forecasts, fit, snapshot, settings),
         ],
-        baseline=(baseline := take_baseline(nodes, snapshot.pods, settings.accept_damage)),
+        baseline=baseline,
         broken=[
             *(f"node {name} is not Ready" for name in baseline["nodes"]),
             *(f"system-critical {name} has pods that are not Ready" for name in baseline["pods"]),
             *(each for node in todo for each in problems_by_key(node, snapshot.pods_on(node.name)).values()),
+            *operators.broken(),
         ],
         in_flight=roster.in_flight,
         held=[node.name for node in nodes if phase_of(node) in UNSAFE],
@@ -159,10 +175,34 @@ def make_plan(snapshot: Snapshot, sight: Sight, settings: Settings, past: Record
         workers=[node.name for node in nodes if takes_ordinary_pods(node) and node.name not in left_out],
         newest_node=int(max((node.created for node in nodes), default=0)),
         groups=snapshot.node_groups.plans([node.name for node in todo]),
-        cautions=[*snapshot.node_groups.warnings, *_lease_cautions(todo, snapshot.leased, settings)],
+        cautions=[
+            *snapshot.node_groups.warnings,
+            *operators.warnings,
+            *_lease_cautions(todo, snapshot.leased, settings),
+        ],
         leased=[node.name for node in todo if node.name in (snapshot.leased or ())],
         doomed=[node.name for node in out if node.name not in left_out],
+        served_operators=dict(operators.served),
+        operators=operators.in_use,
+        operator_notes=operators.describe(),
+        primaries=primaries,
+        reorderable=_last_stretch(batches) if primaries and not settings.pacing.oldest_first else [],
     )
+
+
+def _late_nodes(nodes: Sequence[Node], forecasts: Mapping[str, Forecast], managed: Sequence[Managed]) -> dict[str, int]:
+    """Each with its place among them. Work that should have time to finish comes before the primaries."""
+    names = [node.name for node in nodes]
+    primaries = order_primaries(names, replicas_by_primary(managed, set(names)))
+    return {
+        **{name: 1 for name in names if forecasts[name].goes_last},
+        **{name: place for place, name in enumerate(primaries, 2)},
+    }
+
+
+def _last_stretch(batches: Sequence[Batch]) -> list[str]:
+    """Any other node would pass the later pools, groups or zones. Control-plane nodes are in no stretch."""
+    return [name for batch in batches if batch.stretch and batch.stretch == batches[-1].stretch for name in batch.nodes]
 
 
 def _host_blockers(nodes: Sequence[Node], sight: Sight, roster: Roster) -> list[Finding]:
@@ -183,20 +223,10 @@ def _lease_cautions(todo: Sequence[Node], leased: Set[str] | None, settings: Set
     return [f"{risk}, for these nodes, which have no Lease in {NODE_LEASES.namespace}: {listing(unleased)}."]
 
 
-def _quorum_warnings(todo: Sequence[Node], nodes: Sequence[Node], settings: Settings) -> list[Finding]:
-    members = sum(node.is_control_plane for node in nodes)
-    if not settings.terms.replaces or members >= _FEWEST_TO_SPARE_ONE:
-        return []
-    message = (
-        f"is in a control plane of {counted(members, 'node')}, and is terminated before its replacement exists. "
-        "An etcd that runs there loses its quorum, or its data"
-    )
-    return [Finding(node.name, "", "quorum", message) for node in todo if node.is_control_plane]
-
-
 def _pod_warnings(
-    batches: Sequence[Batch], forecasts: Mapping[str, Forecast], fit: Fit, node_groups: NodeGroups, settings: Settings
+    batches: Sequence[Batch], forecasts: Mapping[str, Forecast], fit: Fit, snapshot: Snapshot, settings: Settings
 ) -> Iterator[Finding]:
+    node_groups = snapshot.node_groups
     for batch in batches:
         known = [finding for name in batch.nodes for finding in forecasts[name].warnings]
         explained = {finding.pod for finding in known if finding.reason == "local_volume"}
@@ -206,7 +236,10 @@ def _pod_warnings(
         stranded = (
             () if covers(node_groups.surge_of(batch.nodes[0]), batch.nodes, settings) else fit.stranded(batch.nodes)
         )
-        yield from (Finding.on(pod, "no_fit", message) for pod in stranded if pod.full_name not in explained)
+        for pod in stranded:
+            # An operator's pods are often tied to their nodes, and the roll waits for them.
+            if pod.full_name not in explained and not operator_of(pod, snapshot.operators.in_use):
+                yield Finding.on(pod, "no_fit", message)
 
 
 def too_many_at_once(batch: Collection[str], workers: Collection[str], way_out: str) -> str:

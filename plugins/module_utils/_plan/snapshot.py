@@ -11,7 +11,9 @@ from .._model.jobs import Job
 from .._model.objects import Budget, Claim, Lineage, Node, Pod, Workload
 from .._model.scheduling import Needs, Volume
 from .._model.selectors import Selector
+from .._operators.registry import is_budget_lifted
 from .node_groups import NodeGroups
+from .operators import Operators
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Snapshot:
     jobs: Mapping[str, Job] | None = field(default_factory=dict)  # By UID. None if the account may not list them.
     leased: Set[str] | None = frozenset()  # The nodes that have a Lease. None if the account may not watch those.
     node_groups: NodeGroups = field(default_factory=NodeGroups)
+    operators: Operators = field(default_factory=Operators)
 
     def pods_on(self, node: str) -> Sequence[Pod]:
         return self._by_node.get(node, ())
@@ -36,7 +39,11 @@ class Snapshot:
         return self._by_lineage.get(lineage, ())
 
     def budgets_of(self, pod: Pod) -> Sequence[Budget]:
-        return self._budgets_by_pod.get(pod.uid, ())
+        """Without those that its operator will lift. One of the user's beside those stops every eviction."""
+        covering = self._budgets_by_pod.get(pod.uid, ())
+        if covering and is_budget_lifted(pod, self.operators.in_use):
+            return () if len(covering) == 1 or all(each.has_owner for each in covering) else covering
+        return covering
 
     def needs_of(self, pod: Pod) -> Needs:
         return self.needs.get(pod.uid) or Needs()

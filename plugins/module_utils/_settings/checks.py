@@ -5,17 +5,23 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._errors import InputError, reading, suggestion
-from .._model.objects import Json
+from .._model.objects import Json, dig
 from .._model.selectors import Selector, parse_selector
 from .._model.syntax import parse_dns_label, parse_text
 from .expression import Expression
 
-_KEYS = ("api_version", "kind", "namespace", "name", "selector", "test")
+_KEYS = ("api_version", "kind", "namespace", "name", "selector", "test", "checked_at")
 _API_VERSION = re.compile(r"([a-z0-9][-a-z0-9.]*/)?v[a-z0-9]+")
 _OBJECT_NAME = re.compile(r"[^\s,=!\\]+")
+
+
+class Judged(NamedTuple):
+    name: str
+    problem: str
+    checked_at: str
 
 
 @dataclass(frozen=True)
@@ -26,21 +32,23 @@ class Check:
     name: str
     selector: Selector
     test: Expression
+    checked_at: str = ""  # The path of a field that changes with each new status.
 
-    def judge(self, item: Json) -> tuple[str]:
-        """The problem, which is empty for an object that passes. It quotes nothing: the object may be a Secret."""
+    def judge(self, item: Json) -> Judged:
+        """The problem quotes nothing, since the object may be a Secret."""
         metadata = item["metadata"]
         name = "/".join(filter(None, (metadata.get("namespace"), metadata["name"])))
         try:
             passes = self.test.holds_for(item)
         except InputError:
             passes = False
-        return ("" if passes else f"{self.kind} {name} fails the test {self.test}",)
+        problem = "" if passes else f"{self.kind} {name} fails the test {self.test}"
+        return Judged(f"{self.kind} {name}", problem, str(dig(item, self.checked_at)))
 
-    def problems(self, verdicts: Sequence[tuple[str]]) -> list[str]:
+    def problems(self, verdicts: Sequence[Judged]) -> list[str]:
         if not verdicts:
             return [f"there is no {' '.join(filter(None, (self.kind, self.name, str(self.selector))))} to test"]
-        return [problem for (problem,) in verdicts if problem]
+        return [each.problem for each in verdicts if each.problem]
 
 
 def parse_checks(value: Any) -> tuple[Check, ...]:
@@ -73,4 +81,5 @@ def _parse_check(item: Any) -> Check:
         name,
         parse_selector(item.get("selector")),
         Expression(item["test"]),
+        parse_text(item.get("checked_at") or "").strip(),
     )

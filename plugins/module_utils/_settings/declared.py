@@ -8,6 +8,7 @@ from typing import Any, Callable
 from .._model.outcomes import FAILURES, parse_exit_codes
 from .._model.selectors import parse_selector
 from .._model.syntax import parse_dns_label, parse_key
+from .._operators.registry import OPERATORS
 from .._values import parse_bool, parse_duration, parse_ramp, parse_size, parse_timeout
 from .checks import parse_checks
 from .expression import parse_node_filter
@@ -18,6 +19,7 @@ from .parsers import (
     parse_cap,
     parse_label,
     parse_lock_duration,
+    parse_operators,
     parse_pools,
     parse_roll_id,
     some_of,
@@ -50,6 +52,7 @@ class Setting:
     parse: Callable[[Any], Any] = str  # Where that is `str`, the role reads it: it names files, hosts or commands.
     default: Any = None  # None means unset.
     has_short_name: bool = True  # Whether the playbooks take it without the prefix too.
+    is_reserved: bool = True  # Whether an inventory may not use the short name. It may, if a release let it.
 
 
 _DECLARED = (
@@ -209,9 +212,17 @@ _DECLARED = (
     ),
     Setting("soak", "How long the cluster must stay well after each batch, without a flap.", parse_duration),
     Setting(
+        "operators",
+        "The operators whose storage and databases the roll waits for, and keeps apart. V(auto) takes those that the "
+        f"cluster has. Or V(none), or a list of {', '.join(f'V({name})' for name in OPERATORS)}.",
+        parse_operators,
+        default="auto",
+        is_reserved=False,
+    ),
+    Setting(
         "health_checks",
         "A list of JMESPath tests that objects must pass at each gate. Each has a C(kind) and a C(test), and may "
-        "have C(api_version), C(namespace), C(name) and C(selector).",
+        "have C(api_version), C(namespace), C(name), C(selector) and C(checked_at).",
         parse_checks,
     ),
     Setting(
@@ -331,4 +342,5 @@ _DECLARED = (
 )
 SETTINGS = {each.name: each for each in _DECLARED}
 DEFAULTS = {each.name: each.default for each in _DECLARED}
+RESERVED = {each.name for each in _DECLARED if each.has_short_name and each.is_reserved}
 LONG_ONLY = {each.name for each in _DECLARED if not each.has_short_name}

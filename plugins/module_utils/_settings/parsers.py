@@ -8,6 +8,7 @@ from typing import Any, Callable
 
 from .._errors import InputError, reading
 from .._model.syntax import parse_label_value, parse_pairs, parse_text
+from .._operators.registry import OPERATORS
 from .._values import Size, parse_choice, parse_duration, parse_list, parse_ramp, parse_size, parse_whole_number
 
 _POOL_SETTINGS: dict[str, Callable[[Any], Any]] = {"batch": parse_ramp, "surge": parse_size}
@@ -33,6 +34,13 @@ def one_of(*choices: str) -> Callable[[Any], str]:
 
 def some_of(*choices: str) -> Callable[[Any], frozenset[str]]:
     return lambda value: frozenset(parse_choice(each, choices) for each in parse_list(value))
+
+
+def parse_operators(value: Any) -> frozenset[str]:
+    names = some_of("auto", "none", *OPERATORS)(value)
+    if len(names) > 1 and names & {"auto", "none"}:
+        raise InputError("auto and none stand alone. Give one of them, or a list of operators.")
+    return frozenset(OPERATORS) if "auto" in names else names - {"none"}
 
 
 def parse_attempts(value: Any) -> int:

@@ -49,6 +49,7 @@ STEPS: dict[str, Sequence[Part]] = {
     "verify": (hooks.collect, returning.label, scheduler.count_failures, groups.catch_up, gating.verify),
     "review": (gating.review,),
     "conclude": (_return_without_hooks, hooks.collect, groups.restore, scheduler.end_round, window.free_slot),
+    "order_again": (scheduler.order_again,),
     "wind_down": (groups.unprotect, lifecycle.call_after_roll),
     "close": (hooks.collect, lifecycle.close_roll, lifecycle.end_run),
 }

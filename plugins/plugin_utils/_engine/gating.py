@@ -48,8 +48,9 @@ def _await_gates(run: Run, step: Step) -> None:
 
 def _take_result(run: Run, step: Step, result: GateResult) -> None:
     batch = run.batch(step.key)
+    run.history.note_primaries(result.primaries)
     if result.problems:
-        _give_up(run, step, result.problems)
+        _give_up(run, step, result.problems, result.advice)
     elif _HOOK not in run.job.work.hooks:
         _pass(run, step)
     elif batch.gate and not run.ending:
@@ -97,12 +98,12 @@ def _end_wait(run: Run, step: Step) -> None:
     batch.owes_gate = False
 
 
-def _give_up(run: Run, step: Step, problems: Sequence[str]) -> None:
+def _give_up(run: Run, step: Step, problems: Sequence[str], advice: Sequence[str] = ()) -> None:
     """The cluster may need another batch's node back. Then that batch's gate decides, and none starts before."""
     _end_wait(run, step)
     peers = [peer for peer in run.peers(step.key) if peer.owes_gate and peer.hosts and not peer.wants_turn]
     if not peers:
-        _stop(run, problems)
+        _stop(run, problems, advice)
         return
     run.evidence.note_change()  # Another gate may have passed meanwhile.
     batch = run.batch(step.key)
@@ -111,11 +112,12 @@ def _give_up(run: Run, step: Step, problems: Sequence[str]) -> None:
     step.say(f"No node starts until the cluster is well. It may need {listing(nodes)} back: {problems[0]}")
 
 
-def _stop(run: Run, problems: Sequence[str]) -> None:
+def _stop(run: Run, problems: Sequence[str], advice: Sequence[str]) -> None:
     lines = [f"The cluster was not well within the health_timeout of {format_duration(run.settings.health_timeout)}:"]
     lines += (f"- {each}" for each in problems[:_MOST_PROBLEMS])
     if len(problems) > _MOST_PROBLEMS:
         lines.append(f"- and {len(problems) - _MOST_PROBLEMS} more")
+    lines += advice
     if out := list(filter(run.is_out, run.plan.todo)):
         lines.append(f"It may need these nodes back: {listing(out)}.")
     accept = run.job.commands.flag("accept_damage", True)

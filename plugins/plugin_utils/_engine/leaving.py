@@ -73,7 +73,12 @@ def _take_claim(run: Run, step: Step, claimed: Claimed, request: ClaimNodes, bas
     take_in(run, step, report)
     started = [*bastions, *report.advanced, *report.returning]
     batch = run.batch(step.key)
-    batch.queue = [name for name in batch.queue if name not in started and name not in report.passed_over]
+    gone = {*started, *report.passed_over, *claimed.put_off}
+    batch.queue = [name for name in batch.queue if name not in gone]
+    run.history.note_primaries(claimed.primaries)
+    for name in claimed.put_off:
+        run.node(name).is_put_off = True
+        step.say(f"Node {name} goes last, since it now has a primary whose replicas' nodes are still to go.")
     batch.claimed = [*bastions, *report.advanced]
     batch.ahead = claimed.ahead
     if claimed.obstacle:

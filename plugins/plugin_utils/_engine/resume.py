@@ -91,7 +91,7 @@ def as_planned(record: Record, past: Record | None, plan: Plan, settings: Settin
     if settings.retry_failed:
         record = replace(record, vanished=[])
     if not past or past.is_closed or settings.accept_damage:
-        record = replace(record, baseline=plan.baseline, displaced=[], unchecked={})
+        record = replace(record, baseline=plan.baseline, displaced=[], unchecked={}, touched={})
     return record if past else replace(record, newest_node=plan.newest_node)
 
 

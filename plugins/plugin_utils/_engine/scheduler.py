@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ...module_utils._errors import InputError, counted, listing
-from ...module_utils._messages import ClaimNodes
+from ...module_utils._messages import ClaimNodes, OrderNodes
 from ...module_utils._plan import batching
 from ...module_utils._plan.admission import Limits
 from ...module_utils._settings.settings import Settings
@@ -126,7 +126,29 @@ def claim_request(run: Run, step: Step, nodes: Sequence[str], are_spares: bool =
     )
     any_held = bool(run.plan.held) or any(outcome.holds for outcome in run.outcomes.values())
     run.claims += 1
-    return ClaimNodes(nodes, limits, run.claims, any_held, are_spares)
+    return ClaimNodes(nodes, limits, run.claims, any_held, are_spares, _reorderable(run, nodes))
+
+
+def _reorderable(run: Run, nodes: Sequence[str]) -> list[str]:
+    """A user's play has its own order, and a node that is tried again has had its place."""
+    if not run.plan.reorderable or run.job.policy.play_makes_batches:
+        return []
+    waiting = {name for name in run.pending if not run.has_started(name)}
+    to_come = [name for name in run.plan.reorderable if name in waiting]
+    return to_come if set(nodes) <= set(to_come) else []
+
+
+def order_again(run: Run, step: Step) -> None:
+    """Ansible's batches are fixed once their play begins, so the nodes that were put off have a play of their own."""
+    if run.may_start and (nodes := [name for name in run.pending if run.node(name).is_put_off]):
+        step.ask(OrderNodes(nodes), _take_order)
+
+
+def _take_order(run: Run, step: Step, nodes: list[str]) -> None:
+    batches = [batching.Batch([name], run.plan.batch_of[name].limit) for name in nodes]
+    run.plan = replace(run.plan, batches=batches, reorderable=[])
+    step.result.next_hosts = [run.plan.host_of[name] for name in nodes]
+    run.seen.difference_update(step.result.next_hosts)
 
 
 def slots_for_spares(run: Run, step: Step) -> int:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from ...module_utils._model.health import Portrait
@@ -79,6 +80,7 @@ class NodeState:
     portrait: Portrait | None = None  # From its drain until its return.
     was_given_back: bool = False  # Undrained, at some time.
     is_postponed: bool = False  # For want of room, in a play that could not reorder it.
+    is_put_off: bool = False  # Until the others have gone, since it has become a primary's.
     is_announced: bool = False  # Whether the hook on_node_failure has been called.
 
 
@@ -123,6 +125,12 @@ class History:
     began: float = 0  # When the first node started.
     batches_over: int = 0
     has_lost_an_event: bool = False
+    primaries: dict[str, list[str]] = field(default_factory=dict)  # By database, each in turn.
+
+    def note_primaries(self, seen: Mapping[str, str]) -> None:
+        for database, pod in seen.items():
+            if self.primaries.setdefault(database, [pod])[-1] != pod:
+                self.primaries[database].append(pod)
 
 
 @dataclass

@@ -41,6 +41,7 @@ class StepResult:
     to_remediate: list[str] = field(default_factory=list)
     failed: list[str] = field(default_factory=list)  # The nodes of the batch that have.
     out: dict[str, str] = field(default_factory=dict)  # After the close, the phase of each node that keeps its mark.
+    next_hosts: list[str] = field(default_factory=list)  # Of a further play, in which each goes alone.
     again: bool = False
     restores: bool = False  # A group has more to give back, once health_tasks have passed.
     has_slot: bool = False

@@ -41,6 +41,7 @@ def describe_plan(run: Run, layout: Layout, exams: Mapping[str, Exam], is_resume
     if risks := [name for name in _DRAIN_RISKS if getattr(settings.drain, name)]:
         lines.append(f"The drain runs with: {', '.join(risks)}")
     lines += _groups(run, plan)
+    lines += plan.operator_notes
     lines += _batches(plan, layout)
     lines += describe_exams(exams)
     lines += describe_passed_over(plan.passed_over)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 
-from ...module_utils._errors import listing
+from ...module_utils._errors import counted, listing
 from ...module_utils._model.outcomes import Outcome
 from ...module_utils._model.phases import Phase
 from ...module_utils._model.record import Status
@@ -13,7 +13,7 @@ from ...module_utils._values import format_duration
 from .._engine.state import Run
 from .narration import describe_count
 from .page import NO_CONCERN
-from .report import page_path, summarise
+from .report import page_path, primaries_in_turn, summarise
 from .timeline import seconds_out
 
 _ENDINGS = {
@@ -49,6 +49,9 @@ def describe_ending(run: Run, status: Status, phases: Mapping[str, str]) -> str:
         "Not rolled yet": [] if status is Status.FINISHED else unrolled,
         "Still to have the hook after_return": [name for name in phases if name not in out],
         "Out of service": out,
+        "Failed over": [
+            f"{name} ({counted(len(pods) - 1, 'time')})" for name, pods in primaries_in_turn(run).items() if pods[1:]
+        ],
         "Groups that still have our changes": run.record.groups if run.record else [],
     }
     lines += [f"{kind}: {listing(names)}" for kind, names in kinds.items() if names]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import os
 import tempfile
@@ -60,10 +61,11 @@ def recall_earlier_runs(run: Run, past: Record | None, warn: Callable[[str], Non
 
 
 def publish(run: Run, warn: Callable[[str], None], status: Status = Status.RUNNING) -> Result:
-    """Write the report, and return the artifacts for tasks/publish.yml."""
+    """Write the report, and return the job's artifacts as set_stats would, which saves a task."""
     if run.lock is not Lock.LOST:  # The report may be another run's by now.
         _write_report(run, warn, status)
-    return {"artifacts": {**_heading(run, status), "nodes": summarise(run)}}
+    artifacts = {**_heading(run, status), "nodes": summarise(run)}
+    return {"ansible_stats": {"data": {"noderoll": artifacts}, "per_host": False, "aggregate": False}}
 
 
 def _write_report(run: Run, warn: Callable[[str], None], status: Status) -> None:
@@ -149,10 +151,21 @@ def _report(run: Run, status: Status) -> Json:
         "groups": {name: asdict(group) for name, group in plan.groups.items()},
         "budgets": {name: round(seconds, 1) for name, seconds in waits.most_common()},
         "kubelet_wait": round(earlier.get("kubelet_wait", 0) + history.kubelet_wait, 1),
+        "primaries": primaries_in_turn(run),
         "earlier_blockers": _distinct([*earlier.get("earlier_blockers", ()), *earlier["blockers"]]),
         "failing_checks": plan.failing_checks or [],
         "warnings": [each.as_result() for each in plan.warnings],
     }
+
+
+def primaries_in_turn(run: Run) -> dict[str, list[str]]:
+    """By database, as far as this run and the earlier ones saw. Each change is a failover."""
+    earlier = _earlier(run).get("primaries", {})
+    found = {}
+    for name in {**earlier, **run.plan.primaries, **run.history.primaries}:
+        seen = [*earlier.get(name, ()), run.plan.primaries.get(name), *run.history.primaries.get(name, ())]
+        found[name] = [pod for pod, _repeats in itertools.groupby(filter(None, seen))]
+    return found
 
 
 def _distinct(findings: list[Json]) -> list[Json]:

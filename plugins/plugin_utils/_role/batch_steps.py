@@ -33,6 +33,7 @@ def _translate(context: TaskContext, run: Run, result: StepResult) -> Result:
         **_share_out_calls(context, run, result.calls),
         "changed": result.changed,
         "again": result.again,
+        "next_hosts": result.next_hosts,
         "restores": result.restores,
         "has_slot": result.has_slot,
         "closes": result.closes,

@@ -46,6 +46,7 @@ def configure(context: TaskContext, from_playbook: bool, names: Collection[str] 
         "prepares": job.examines or "before_drain" in job.work.hooks or scheduler.may_wait_for_slots(job),
         "returns_with_hooks": job.returns_with_hooks,
         "remediates": job.has_tasks,
+        "has_tasks": bool(job.work.items),
         "reads_boot_id": job.work.may_contact_hosts,
         "logins": job.work.logins or [{}],
         "examines": job.examines,

@@ -10,7 +10,7 @@ from ansible.errors import AnsibleError
 
 from ...module_utils._errors import InputError, suggestion
 from ...module_utils._plan.matching import Host
-from ...module_utils._settings.declared import COMMANDS, DEFAULTS, LONG_ONLY, PREFIX
+from ...module_utils._settings.declared import COMMANDS, DEFAULTS, LONG_ONLY, PREFIX, RESERVED
 from ...module_utils._values import is_unset, require_short
 from .._in_process import plain
 from .task_context import TaskContext
@@ -42,7 +42,7 @@ class Inputs:
             self._of_play.pop("ansible_host", None)
         # An inventory's `force` or `target` may be meant for something else.
         self._short_names = _SHORT_NAMES & passed if from_playbook else set()
-        self._doubtful_names = _SHORT_NAMES - passed if from_playbook else set()
+        self._doubtful_names = RESERVED - passed if from_playbook else set()
 
     def agreed(self, hosts: Sequence[str], names: Iterable[str] = DEFAULTS) -> dict[str, Any]:
         """Return the settings that are set. A host without one has no say yet: it may be no Node, or lack facts."""

@@ -56,7 +56,7 @@ def plan(context: TaskContext) -> Result:
     if obstacle and not may_be_done:
         raise NoderollError(obstacle)
 
-    made = _make_plan(context, choice.past, token)
+    made = _make_plan(context, choice.past, token, run)
     if obstacle and made.todo:
         raise NoderollError(obstacle)
     record = resume.as_planned(choice.record, choice.past, made, job.settings)
@@ -97,7 +97,7 @@ def _brief(context: TaskContext, run: Run, draft: Draft) -> Result:
     """Complete the plan with what the hosts said, and show it."""
     exams = _hear_hosts(context, run, draft.hosts)
     if draft.hosts:  # That took time, so the cluster is read again.
-        run.plan = _make_plan(context, draft.past, run.token if run.has_lock else "")
+        run.plan = _make_plan(context, draft.past, run.token if run.has_lock else "", run)
         run.record = run.record and resume.as_planned(run.record, draft.past, run.plan, run.settings)
     made = run.plan
     layout = scheduler.lay_out(run)
@@ -122,6 +122,7 @@ def _brief(context: TaskContext, run: Run, draft: Draft) -> Result:
         "serial": list(layout.serial),
         "strategy": layout.strategy,
         "in_step": layout.is_in_step,
+        "may_put_off": bool(batches and made.reorderable),
         "warnings": warnings,
     }
 
@@ -167,7 +168,7 @@ def _choose_roll(context: TaskContext, inputs: Inputs, stored: Record | None, ha
     return resume.choose_roll(setup.job, stored, wish, has_opened or "roll_id" in setup.job.given, is_widened)
 
 
-def _make_plan(context: TaskContext, past: Record | None, token: str) -> Plan:
+def _make_plan(context: TaskContext, past: Record | None, token: str, run: Run | None) -> Plan:
     setup = context.setup
     job = setup.job
     # In a pod, as under AWX, the drain alone would end the run.
@@ -181,7 +182,7 @@ def _make_plan(context: TaskContext, past: Record | None, token: str) -> Plan:
         unfit={host: cause for host, cause in setup.probed.items() if cause},
         own_boot_id=read(BOOT_ID) if is_at_risk else "",
     )
-    return context.ask_cluster(job, MakePlan(sight, past), token)
+    return context.ask_cluster(job, MakePlan(sight, past, run.plan.served_operators if run else None), token)
 
 
 def _over_max_fail(run: Run) -> str:

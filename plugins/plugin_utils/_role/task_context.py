@@ -83,7 +83,7 @@ class TaskContext:
 
     def ask_cluster(self, job: Job, request: Request[R], token: str = "") -> R:
         """A run that has the lock rides out an outage. Before that, nothing is lost by saying so at once."""
-        answer = self._send(job, request, token, job.settings.health_timeout if token else _PLANNING_SECONDS)
+        answer = self._send(job, request, token, job.settings.health_timeout if token else _PLANNING_SECONDS, {})
         if answer.lost_lock:
             raise LockLost(answer.lost_lock)
         if answer.event_error:
@@ -96,8 +96,10 @@ class TaskContext:
         patience = run.settings.health_timeout
         if run.has_fault and not isinstance(request, ReturnNodes):
             patience = min(patience, _FAULT_SECONDS)
-        return self._send(run.job, request, run.token, patience)
+        return self._send(run.job, request, run.token, patience, run.plan.operators)
 
-    def _send(self, job: Job, request: Request[Any], token: str, patience: float) -> Answer:
+    def _send(
+        self, job: Job, request: Request[Any], token: str, patience: float, operators: Mapping[str, str]
+    ) -> Answer:
         with ending_with_the_playbook():
-            return self.send(job, Envelope(request, {**job.given, "roll_id": job.roll_id}, token, patience))
+            return self.send(job, Envelope(request, {**job.given, "roll_id": job.roll_id}, token, patience, operators))

@@ -176,11 +176,18 @@ argument_specs:
         type: raw
         description: >-
           How long the cluster must stay well after each batch, without a flap.
+      rolling_node_update_operators:
+        type: raw
+        default: "auto"
+        description: >-
+          The operators whose storage and databases the roll waits for, and keeps apart. V(auto) takes those that the
+          cluster has. Or V(none), or a list of V(rook), V(longhorn), V(cnpg), V(zalando), V(strimzi), V(eck),
+          V(kubevirt).
       rolling_node_update_health_checks:
         type: raw
         description: >-
           A list of JMESPath tests that objects must pass at each gate. Each has a C(kind) and a C(test), and may have
-          C(api_version), C(namespace), C(name) and C(selector).
+          C(api_version), C(namespace), C(name), C(selector) and C(checked_at).
       rolling_node_update_health_tasks:
         type: raw
         description: >-

@@ -3,6 +3,3 @@
   ansible.builtin.import_tasks: step.yml
   vars:
     __rolling_node_update_step: brief
-
-- name: Publish
-  ansible.builtin.import_tasks: publish.yml

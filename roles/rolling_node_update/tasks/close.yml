@@ -8,6 +8,3 @@
   ansible.builtin.import_tasks: step.yml
   vars:
     __rolling_node_update_step: close
-
-- name: Publish
-  ansible.builtin.import_tasks: publish.yml

@@ -17,9 +17,6 @@
 - name: Roll the batch
   ansible.builtin.import_tasks: round.yml
 
-- name: Publish, in case the play's other tasks end it
-  ansible.builtin.import_tasks: publish.yml
-
 - name: Close
   ansible.builtin.include_tasks: close.yml
   when: __rolling_node_update_reply.closes

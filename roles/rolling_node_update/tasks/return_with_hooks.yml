@@ -4,9 +4,6 @@
   vars:
     __rolling_node_update_step: settle
 
-- name: Publish
-  ansible.builtin.import_tasks: publish.yml
-
 - name: Run the hooks after_return and on_node_failure
   ansible.builtin.import_tasks: hooks.yml
 

@@ -15,7 +15,7 @@
   when: __rolling_node_update_reply.ends_batch
 
 - name: Remediate, as many at a time as there are forks
-  ansible.builtin.include_tasks: remediate.yml
+  ansible.builtin.include_tasks: "{{ 'remediate_with_tasks.yml' if __rolling_node_update_run.has_tasks else 'remediate.yml' }}"
   when:
     - __rolling_node_update_run.remediates
     - inventory_hostname in __rolling_node_update_wave

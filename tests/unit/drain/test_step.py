@@ -36,7 +36,7 @@ def pods_with(**fields):
     pods_with(
         controller=st.sampled_from([None, REPLICA_SET, DAEMON_SET]),
         critical=st.booleans(),
-        has_emptydir_data=st.booleans(),
+        emptydirs=st.sampled_from([(), ("data",)]),
         deletion_due=st.sampled_from([None, 0, 2 * NOW]),
     )
 )
@@ -44,9 +44,7 @@ def test_each_pod_blocks_or_is_skipped_and_only_the_harmless_are_evicted(pods):
     made = step(pods)
 
     assert {each.pod for each in made.blockers + made.skipped} == {each.full_name for each in pods if each.node != "c"}
-    assert all(
-        each.controller == REPLICA_SET and not each.has_emptydir_data and not each.terminating for each in made.evict
-    )
+    assert all(each.controller == REPLICA_SET and not each.emptydirs and not each.terminating for each in made.evict)
 
 
 @given(

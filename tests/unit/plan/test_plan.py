@@ -8,7 +8,7 @@ from ansible_collections.noderoll.core.plugins.module_utils._model.objects impor
 from ansible_collections.noderoll.core.plugins.module_utils._model.phases import Phase
 from ansible_collections.noderoll.core.plugins.module_utils._model.record import Record
 from ansible_collections.noderoll.core.plugins.module_utils._options import read_settings
-from ansible_collections.noderoll.core.plugins.module_utils._plan.admission import Limits, admit
+from ansible_collections.noderoll.core.plugins.module_utils._plan.admission import Limits, Stateful, admit
 from ansible_collections.noderoll.core.plugins.module_utils._plan.matching import Host
 from ansible_collections.noderoll.core.plugins.module_utils._plan.plan import make_plan
 from ansible_collections.noderoll.core.plugins.module_utils._plan.roster import Sight
@@ -92,7 +92,7 @@ def test_admission_never_goes_over_the_batch_or_the_cap_or_takes_the_last_worker
     nodes = [Node(**{**STATES[state], "name": f"{state}{number}"}) for number, state in enumerate(states)]
     elsewhere = [node.name for node in nodes[split:] if node.name.startswith("cut off")]
 
-    admitted = admit(nodes[:split], Limits(limit, elsewhere, cap), nodes, {}, read_settings(SETTINGS)).nodes
+    admitted = admit(nodes[:split], Limits(limit, elsewhere, cap), nodes, {}, read_settings(SETTINGS), Stateful()).nodes
 
     fresh = [name for name in admitted if name.startswith("idle")]
     assert not fresh or len(admitted) + len(elsewhere) <= limit
@@ -109,7 +109,9 @@ def test_a_control_plane_node_that_is_out_but_ready_still_holds_up_the_quorum(ph
     node = marked(Node("out", **STATES["control plane"], ready_status=own), Mark(phase, "r", "lock", "run"), "taint")
     peer = Node("peer", **STATES["control plane"], ready_status=peers)
 
-    admission = admit([node], Limits(1), [node, peer], {"control_plane": []}, read_settings(SETTINGS))
+    admission = admit(
+        [node], Limits(1), [node, peer], {"control_plane": [], "static_pods": {}}, read_settings(SETTINGS), Stateful()
+    )
 
     assert admission.nodes == ["out"] * goes
 
