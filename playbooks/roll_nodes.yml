@@ -54,8 +54,7 @@
         name: noderoll.core.rolling_node_update
         tasks_from: open
 
-- &roll
-  name: Roll the nodes
+- name: Roll the nodes
   hosts: "{{ hostvars['localhost'].__rolling_node_update_batches.hosts | default('!all', true) }}"
   serial: "{{ hostvars['localhost'].__rolling_node_update_batches.serial | default(1, true) }}"
   gather_facts: false
@@ -64,7 +63,7 @@
               hostvars['localhost'].__rolling_node_update_batches.strategy | default('ansible.builtin.linear')) }}
   vars:
     __rolling_node_update_in_step: "{{ hostvars['localhost'].__rolling_node_update_batches.in_step }}"
-  tasks:
+  tasks: &roll_a_batch
     - name: Roll a batch
       ansible.builtin.import_role:
         name: noderoll.core.rolling_node_update
@@ -92,9 +91,12 @@
         tasks_from: order_again
       run_once: true
 
-- <<: *roll
-  name: Roll the nodes that were put off
+- name: Roll the nodes that were put off
   hosts: "{{ hostvars['localhost'].__rolling_node_update_batches.put_off | default('!all', true) }}"
+  serial: 1
+  gather_facts: false
+  strategy: ansible.builtin.linear
+  tasks: *roll_a_batch
 
 # Hosts are failed only here, because Ansible ends the playbook when a whole batch fails.
 - name: Close the roll

@@ -6,9 +6,7 @@
 
 - name: Hand them to the next play, one at a time
   ansible.builtin.set_fact:
-    __rolling_node_update_batches:
-      put_off: "{{ __rolling_node_update_reply.next_hosts }}"
-      in_step: true
+    __rolling_node_update_batches: {put_off: "{{ __rolling_node_update_reply.next_hosts }}"}
   delegate_to: localhost
   delegate_facts: true
   run_once: true
