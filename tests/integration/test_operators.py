@@ -25,6 +25,7 @@ from .scenes import (
     bound_claim,
     findings,
     grant,
+    nodes_of,
     own_play,
 )
 
@@ -166,6 +167,21 @@ def test_the_last_copy_stays_whether_the_plan_sees_it_or_only_the_claim(ansible,
 
 
 @pytest.mark.simulated
+def test_a_drain_that_was_cut_off_does_not_go_on_to_take_what_has_become_the_last_copy(ansible, world, cluster):
+    nodes = cluster.add_nodes(2)
+    longhorn = STATEFUL["longhorn"](cluster, nodes).start()
+    run = ansible.start_roll(exec=LOG, load_balancer_delay="1h")
+    run.wait_for("for connections")
+    run.kill()
+    longhorn.broken.add(f"data-r-{SECOND}")
+    world.clock.sleep(5)
+
+    run = ansible.roll(exec=LOG, health_timeout=10)
+
+    assert (run.status, ansible.lines(), "last healthy replica" in run.last_failure) == (2, [], True)
+
+
+@pytest.mark.simulated
 def test_batches_take_one_of_cephs_zones_and_leave_each_volume_a_replica(ansible, cluster):
     nodes = cluster.add_nodes(8)
     Ceph(cluster, nodes[:6], zones="abcabc", lag=20).start()
@@ -246,8 +262,88 @@ def test_what_no_drain_can_move_is_a_blocker_with_its_own_way_out(ansible, clust
         "node-drain-policy",
         "shut down",
     ):
-        assert way_out in run.last_failure
+        assert way_out in run.text
     assert "budget" not in dict(findings(ansible, "warnings")).values()
+
+
+@pytest.mark.simulated
+def test_on_blocked_try_does_not_shut_a_virtual_machine_down(ansible, cluster):
+    cluster.add_nodes(2)
+    VirtualMachine(cluster, "mortal", FIRST, strategy="None").start()
+
+    run = ansible.roll(exec=LOG, on_blocked="try")
+
+    assert (run.status, ansible.lines(), "delete_emptydir_data" in run.last_failure) == (2, [], True)
+    assert (ansible.roll(exec=LOG, delete_emptydir_data=True).status, ansible.lines()) == (0, [FIRST, SECOND])
+
+
+@pytest.mark.simulated
+@pytest.mark.parametrize("options", [{"disable_eviction": True}, {"pod_selectors": "!longhorn.io/component"}])
+def test_no_drain_option_lets_the_only_copy_go_with_its_machine(ansible, cluster, aws, options):
+    group = aws.add_group("workers", 2).publish()
+    with_osd, with_replica = nodes_of(group.originals)
+    Ceph(cluster, [with_osd]).start()
+    Longhorn(cluster, "block-for-eviction", single=[with_replica]).start()
+
+    run = ansible.roll(remediation="replace", drain_options=options, delete_emptydir_data=True, report="report.json")
+
+    assert (run.status, findings(ansible, "blockers")) == (2, [(with_osd, "last_copy"), (with_replica, "last_copy")])
+
+
+@pytest.mark.simulated
+def test_a_spare_node_that_has_got_an_only_replica_is_not_terminated(ansible, cluster, aws):
+    group = aws.add_group("workers", 2)
+    first, second = nodes_of(group.originals)
+    Longhorn(cluster, "always-allow", data=[first, second]).start()
+    latch = Latch(ansible, first)
+    run = ansible.start_roll(exec=latch.command, surge=1, health_timeout=30)
+    latch.wait_for_arrival()
+    with cluster.in_namespace("later"):
+        Longhorn(cluster, "always-allow", single=nodes_of(group.launched)).start()
+    latch.open()
+
+    assert (run.wait().status, group.terminated, "its only replica" in run.last_failure) == (2, [], True)
+
+
+@pytest.mark.simulated
+@pytest.mark.parametrize("name", ["rook", "strimzi"])
+def test_a_node_waits_while_another_lock_has_its_rival_out(ansible, world, cluster, name):
+    STATEFUL[name](cluster, cluster.add_nodes(3)).start()
+    latch = Latch(ansible, FIRST)
+    ansible.start_roll(target=FIRST, exec=latch.command, lock_name="other")
+    latch.wait_for_arrival()
+
+    run = ansible.roll(target=SECOND, exec=LOG, on_blocked="try", health_timeout=20)
+
+    assert (run.status, cluster.cordoned(), f"may be waiting for {FIRST}" in run.last_failure) == (2, [FIRST], True)
+
+
+@pytest.mark.simulated
+@pytest.mark.parametrize("code", [11, 20, 21])
+def test_a_node_that_is_held_or_tried_again_costs_no_data(ansible, cluster, code):
+    nodes = cluster.add_nodes(3)
+    STATEFUL["rook"](cluster, nodes).start()
+
+    run = ansible.roll(exec=f"[ $KUBE_NODE_NAME$NODEROLL_ATTEMPT != {FIRST}1 ] || exit {code}", max_fail=1, batch=2)
+
+    assert (run.status, cluster.labelled("noderoll/done")) == ((2, []) if code == 11 else (0, nodes))
+
+
+@pytest.mark.simulated
+def test_what_has_healed_since_the_roll_began_is_no_longer_excused(ansible, world, cluster):
+    nodes = cluster.add_nodes(4)
+    longhorn = Longhorn(cluster, data=nodes[1:]).start()
+    longhorn.broken = {f"data-r-{FOURTH}"}
+    world.clock.sleep(5)
+    latch = Latch(ansible, FIRST)
+    run = ansible.start_roll(exec=f"{latch.command}; sleep 5", health_timeout=30)
+    latch.wait_for_arrival()
+    longhorn.broken, longhorn.recovery = set(), 0
+    world.clock.sleep(5)
+    longhorn.recovery = 1000
+    latch.open()
+
+    assert (run.wait().status, ansible.lines(), "2 of 3 replicas" in run.last_failure) == (2, nodes[:2], True)
 
 
 def test_a_budget_over_local_volumes_that_can_never_have_room_is_a_blocker(ansible, cluster):

@@ -29,7 +29,7 @@ from .._operators.operator import Managed
 from .._plan import etcd
 from .._plan.admission import Admission, Limits, Stateful, admit, reason_to_pause
 from .._plan.domains import FailureDomains
-from .._plan.operators import primaries_of
+from .._plan.operators import primaries_of, problem_sizes
 from .._plan.primaries import is_better_last, replicas_by_primary
 from .._plan.roster import DELETED, reason_to_pass_over
 from .._service import Deadline
@@ -132,7 +132,7 @@ class _Claim:
         client = self._cluster.client
         with contextlib.closing(Inbox()) as inbox:
             nodes = Mirror(client, inbox, NODES, Node.from_api)
-            operators = OperatorView(client, inbox, self._cluster.operators, self._settings.terms.replaces)
+            operators = OperatorView(client, inbox, self._cluster.operators, self._settings, self._request.are_spares)
             etcd_pods = [Mirror(client, inbox, _ETCD_PODS, Pod.from_api)] if has_voters else []
             mirrors: list[Mirror[Any]] = [nodes, *etcd_pods, *operators.mirrors]
             load(mirrors)
@@ -158,12 +158,15 @@ class _Claim:
         """Before any eviction, which may move the members, so that a later run knows what to wait for."""
         domains = FailureDomains(self._managed)
         pairs = [(each.name, node) for node in self._report.advanced for each in domains.on(node)]
+        sizes = problem_sizes(self._managed)
 
         def change(record: Record) -> Record:
             touched = dict(record.touched)
             for name, node in pairs:
                 touched[name] = sorted({*touched.get(name, ()), node})
-            return replace(record, touched=touched)
+            # What has healed since the roll began is no longer excused.
+            excused = {key: min(size, sizes[key]) for key, size in record.baseline["operators"].items() if key in sizes}
+            return replace(record, touched=touched, baseline={**record.baseline, "operators": excused})
 
         if pairs:
             self._cluster.records.update(change)

@@ -23,6 +23,7 @@ from .._plan.roster import DELETED
 from .._settings.declared import DEFAULTS, PREFIX
 from .._values import format_duration
 from .cluster import Cluster, on_each_node
+from .operators import drain_options
 from .returning import give_back
 from .wait import note_departure
 
@@ -108,7 +109,7 @@ def _empty(cluster: Cluster, request: DrainNodes, report: Report) -> Drain:
 
     let_connections_close(cluster, request.nodes)
     peers = peers_ahead(request.ahead, request.peers_will_return)
-    drain = Drain(cluster.client, cluster.progress, request.nodes, cluster.settings.drain, peers)
+    drain = Drain(cluster.client, cluster.progress, request.nodes, drain_options(cluster), peers)
     refused = drain.refuse()
     going = [node for name in request.nodes if name not in refused and (node := drain.node(name))]
     excused = {node.name: list(health.problems_by_key(node, drain.pods(node.name))) for node in going}

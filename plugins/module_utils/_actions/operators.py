@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping
 
+from .._drain.options import DrainOptions
 from .._gates.operator_view import OperatorView, refs_of, served_operators
 from .._kube.errors import ApiError
 from .._kube.parallel import for_each
@@ -13,7 +14,7 @@ from .._kube.watch import Inbox, load
 from .._messages import OrderNodes
 from .._operators.operator import Managed
 from .._operators.registry import OPERATORS
-from .._plan.operators import Operators
+from .._plan.operators import Operators, drain_options_with
 from .._plan.primaries import order_primaries, replicas_by_primary
 from .cluster import Cluster
 from .permissions import may
@@ -49,8 +50,14 @@ def order_nodes(cluster: Cluster, request: OrderNodes) -> list[str]:
     return [*(name for name in request.nodes if name not in last), *last]
 
 
+def drain_options(cluster: Cluster) -> DrainOptions:
+    doubtful = {name: version for name, version in cluster.operators.items() if OPERATORS[name].may_have_losses}
+    managed = [each for found in _read(cluster, doubtful).values() for each in found]
+    return drain_options_with(cluster.settings.drain, cluster.operators, managed)
+
+
 def _read(cluster: Cluster, versions: Mapping[str, str]) -> dict[str, list[Managed]]:
-    view = OperatorView(cluster.client, Inbox(), versions, cluster.settings.terms.replaces)
+    view = OperatorView(cluster.client, Inbox(), versions, cluster.settings)
     load(view.mirrors)
     return view.by_operator()
 

@@ -64,7 +64,7 @@ _UNDER_THE_LOCK: _Actions = {
 
 def perform(params: Params, context: Context[Client]) -> Result:
     envelope: messages.Envelope = decode(params["envelope"])
-    settings = read_settings(envelope.settings).knowing(envelope.operators)
+    settings = read_settings(envelope.settings)
     client = context.client
     lock = Lock(client, settings.home, envelope.run)
     records = RecordStore(client, settings.home)

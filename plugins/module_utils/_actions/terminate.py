@@ -17,6 +17,7 @@ from .._model.outcomes import Outcome, Verdict
 from .._model.phases import DONE, DOOMED, Phase
 from .cluster import Cluster
 from .drain import explain_failure, let_connections_close, peers_ahead
+from .operators import drain_options
 from .wait import note_departure
 
 _REPLACED = Verdict(Outcome.SUCCESS, "It was replaced.", retired=True)
@@ -107,7 +108,7 @@ class _Termination:
         if not names:
             return
         cluster = self._cluster
-        drain = Drain(cluster.client, cluster.progress, names, cluster.settings.drain, self._peers)
+        drain = Drain(cluster.client, cluster.progress, names, drain_options(cluster), self._peers)
         drain.refuse()
         if self._is_gated and (leaving := drain.pods_to_evict()):
             note_departure(cluster, leaving, {})

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from .._errors import counted
 from .._model.objects import Budget, Pod
-from .._operators.registry import operator_of
+from .._operators.registry import lifted_when, operator_of
 from .findings import Finding
 from .replies import Kind
 
@@ -40,16 +40,15 @@ def explain(pod: Pod, budgets: Sequence[Budget], unready: Sequence[Pod]) -> Find
         message = f"is covered by {names}, and Kubernetes evicts no pod that has several budgets. {way_out}"
         return Finding.on(pod, Kind.OVERLAP.value, message, budgets=tuple(budgets))
     budget = budgets[0]
-    operator = operator_of(pod)
     message = f"waits on {_describe(budget)}"
     if budget.stale:
         message += ", whose status is out of date"
     elif unready:
         message += f", which waits for {unready[0].full_name}, which {unready[0].trouble}"
-    elif operator and operator.lifts_budget:
-        message += f", until {operator.lifts_budget}"
+    elif when := lifted_when(budget, pod):
+        message += f", until {when}"
     elif budget.forbids_all or 0 < budget.expected <= budget.desired:
-        is_managed = bool(operator or budget.has_owner or (pod.lineage and pod.lineage.is_custom))
+        is_managed = bool(operator_of(pod) or budget.has_owner or (pod.lineage and pod.lineage.is_custom))
         way_out = "An operator manages it, and may lift it" if is_managed else "Add a replica or relax the budget"
         message += f", which has no room even with every pod healthy. {way_out}"
     needs_a_node = any(each.unschedulable for each in unready)

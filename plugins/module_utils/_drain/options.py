@@ -78,6 +78,7 @@ class DrainOptions:
     wait_for_volumes: bool = True
     allow_unreachable: bool = False
     operators: tuple[str, ...] = ()  # A roll sets this, to those whose scratch volumes it may delete.
+    no_scratch: frozenset[str] = frozenset()  # And this to those of their pods that would lose data all the same.
 
 
 def parse_options(validated: Mapping[str, Any]) -> DrainOptions:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from .._model.objects import Node, Pod
-from .._operators.registry import is_budget_lifted, meaning_of
+from .._operators.registry import lifted_when, meaning_of
 from . import budgets
 from .continuity import care_for
 from .findings import Finding
@@ -132,7 +132,7 @@ class _Planner:
             return Finding.on(pod, "due", "is next to be evicted")
         if reply.kind in (Kind.BUDGET, Kind.OVERLAP) and covering:
             # Rook lifts a budget that seems to wait for a node's return, so that is no reason to give up.
-            is_lifted = is_budget_lifted(pod, self._options.operators)
+            is_lifted = lifted_when(covering[0], pod, self._options.operators)
             return budgets.explain(
                 pod, covering, () if is_lifted else self._snapshot.unready.get(covering[0].full_name, ())
             )

@@ -90,7 +90,7 @@ def judge(pod: Pod, options: DrainOptions, missing_daemon_sets: Container[tuple[
 
 
 def _has_emptydir_data(pod: Pod, options: DrainOptions) -> bool:
-    if pod.emptydirs and (operator := operator_of(pod, options.operators)):
+    if pod.emptydirs and pod.full_name not in options.no_scratch and (operator := operator_of(pod, options.operators)):
         return any(name.startswith(operator.data_volumes) for name in pod.emptydirs)
     return bool(pod.emptydirs)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from .._errors import InputError, suggestion
 from .._kube.client import Client
-from .._kube.resources import Ref
+from .._kube.resources import Ref, by_name
 from .._settings.checks import Check, Judged
 from .gate import ClusterView, Gate
 
@@ -55,5 +55,5 @@ def locate(check: Check, client: Client) -> Source:
     if "list" not in found["verbs"]:
         raise InputError(f"health_checks: the kind {check.kind} cannot be listed, so it has no objects to test.")
     namespace = check.namespace if found["namespaced"] else ""
-    fields = f"metadata.name={check.name}" if check.name else ""
+    fields = by_name(check.name) if check.name else ""
     return Source(Ref(api, found["name"]).where(namespace, str(check.selector), fields), "watch" in found["verbs"])

@@ -10,7 +10,7 @@ from typing import Any, Callable, TypeVar
 from .._kube.client import Client
 from .._kube.digest import Digest, Row
 from .._kube.parallel import for_each
-from .._kube.resources import DAEMON_SETS, NODES, PODS, REPLICATED, Ref
+from .._kube.resources import DAEMON_SETS, NODES, PODS, REPLICATED, Ref, by_name
 from .._kube.watch import Inbox, Mirror, Poll, load
 from .._model.objects import Json, Node, Pod
 from .._model.record import Record
@@ -75,7 +75,7 @@ class ClusterView:
         self._add(self._nodes, is_well=lambda node: node.ready and not node.ills)
         for mirror in self._pods:
             self._add(mirror, is_well=lambda pod: pod.serving)
-        self._operators = OperatorView(client, inbox, operators if record.touched else {}, settings.terms.replaces)
+        self._operators = OperatorView(client, inbox, operators if record.touched else {}, settings)
         for each in self._operators.mirrors:
             self._add(each, is_well=None)
 
@@ -131,13 +131,13 @@ class ClusterView:
 
     def _select_node(self, row: Row) -> str:
         is_plain = row["Status"] == "Ready" and row["Name"] not in self._concerned
-        return "" if is_plain else f"metadata.name={row['Name']}"
+        return "" if is_plain else by_name(row["Name"])
 
     def _select_pod(self, row: Row) -> str:
         if row["Node"] in self._concerned:
             return f"spec.nodeName={row['Node']}"
         has_all = all(len(set(row[heading].split("/"))) == 1 for heading in ("Ready", "Readiness Gates"))  # As 2/2.
-        return "" if row["Status"] == "Running" and has_all else f"metadata.name={row['Name']}"
+        return "" if row["Status"] == "Running" and has_all else by_name(row["Name"])
 
     def _has_all_ready(self, namespace: str) -> bool:
         """A pod's line counts its containers. If the node controller has marked it not Ready, only its owner tells."""

@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from .._drain.verdicts import Action, judge
 from .._kube.client import Client
 from .._kube.resources import API_GROUPS, PODS, Ref
 from .._kube.watch import Inbox, Mirror
 from .._model.objects import Json, Pod
 from .._operators.operator import Managed, Reading
 from .._operators.registry import OPERATORS
+from .._settings.settings import Settings
 
 
 def served_operators(client: Client, wanted: Collection[str]) -> dict[str, str]:
@@ -29,8 +31,12 @@ def refs_of(name: str, version: str) -> list[Ref]:
 
 
 class OperatorView:
-    def __init__(self, client: Client, inbox: Inbox, versions: Mapping[str, str], replaces: bool) -> None:
-        self._replaces = replaces
+    def __init__(
+        self, client: Client, inbox: Inbox, versions: Mapping[str, str], settings: Settings, for_spares: bool = False
+    ) -> None:
+        """The machine of a spare node is ended, whatever the remediation."""
+        self._replaces = settings.terms.replaces or for_spares
+        self._drain = settings.drain
         self._objects = {
             name: {ref.plural: Mirror(client, inbox, ref, _without_history) for ref in refs_of(name, version)}
             for name, version in versions.items()
@@ -47,11 +53,16 @@ class OperatorView:
         found = {}
         for name, mirrors in self._objects.items():
             objects = {plural: list(mirror) for plural, mirror in mirrors.items()}
-            found[name] = list(OPERATORS[name].read(Reading(objects, list(self._pods[name]), self._replaces)))
+            found[name] = list(
+                OPERATORS[name].read(Reading(objects, list(self._pods[name]), self._replaces, self._is_evicted))
+            )
         return found
 
     def managed(self) -> list[Managed]:
         return [each for managed in self.by_operator().values() for each in managed]
+
+    def _is_evicted(self, pod: Pod) -> bool:
+        return not self._drain.disable_eviction and judge(pod, self._drain, ()).action is not Action.SKIP
 
 
 def _without_history(item: Json) -> Json:

@@ -7,7 +7,7 @@ from typing import Callable
 
 from .client import Client, Json
 from .parallel import for_each
-from .resources import Ref
+from .resources import Ref, by_name
 from .watch import Inbox, Mirror, T
 
 _SMALL = 50  # A collection of no more is read whole, in one round trip.
@@ -41,7 +41,7 @@ class Digest(Mirror[T]):
         """Read these too, if they were left out."""
         if wanted := names & self._left_out:
             select = self._select
-            self._select = lambda row: f"metadata.name={row['Name']}" if row["Name"] in wanted else select(row)
+            self._select = lambda row: by_name(row["Name"]) if row["Name"] in wanted else select(row)
             self.refresh()
 
     def _pages(self) -> Iterator[tuple[list[Json], str]]:
@@ -50,11 +50,12 @@ class Digest(Mirror[T]):
             yield whole
             return
         rows, version = self._client.table(self._ref) if self._lines_tell_all() else ([], "")
-        selectors = set(filter(None, map(self._select, rows)))
+        chosen = [(row["Name"], self._select(row)) for row in rows]
+        selectors = {selector for _name, selector in chosen if selector}
         if not rows or len(selectors) > _MOST_LISTS:
             yield from super()._pages()
             return
-        self._left_out = {row["Name"] for row in rows if not self._select(row)}
+        self._left_out = {name for name, selector in chosen if not selector}
         for items in for_each(
             lambda fields: list(self._client.items(self._ref.where(self._ref.namespace, fields=fields))),
             sorted(selectors),

@@ -9,7 +9,7 @@ from .._errors import InputError, NoderollError, listing, suggestion
 from .._model.objects import Node, Pod
 from .client import Client, Json
 from .parallel import for_each
-from .resources import NODES, PODS, Ref, pods_on
+from .resources import NODES, PODS, Ref, by_name, pods_on
 from .watch import Inbox, Mirror, T
 
 # Unless it can answer from its cache, a server reads every pod to find those of one node.
@@ -32,7 +32,7 @@ def require_nodes(client: Client, missing: list[str]) -> None:
 
 def named_one(ref: Ref, name: str) -> Ref:
     """As a collection, which can be watched, and which needs no permission to get."""
-    return ref.where(ref.namespace, fields=f"metadata.name={name}")
+    return ref.where(ref.namespace, fields=by_name(name))
 
 
 def mirror_by_name(

@@ -71,5 +71,10 @@ REPLICATED = {
 }
 
 
+def by_name(name: str) -> str:
+    """A field selector."""
+    return f"metadata.name={name}"
+
+
 def pods_on(node: str) -> Ref:
     return PODS.where(fields=f"spec.nodeName={node}")

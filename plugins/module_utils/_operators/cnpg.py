@@ -68,5 +68,5 @@ CNPG = Operator(
     pods=parse_selector("cnpg.io/cluster,cnpg.io/podRole=instance"),
     read=_read,
     waits_for="each cluster is healthy, with a primary and all its instances",
-    lifts_budget="CloudNativePG has switched over, and the other instances are ready",
+    lifted_budgets={"*-primary": "CloudNativePG has switched over, for which the other instances must be ready"},
 )

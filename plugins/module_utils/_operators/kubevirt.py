@@ -57,7 +57,8 @@ KUBEVIRT = Operator(
     pods=parse_selector("kubevirt.io=virt-launcher"),
     read=_read,
     waits_for="each virtual machine has migrated, or runs again",
-    lifts_budget="the virtual machine has migrated",
+    lifted_budgets={"kubevirt-*": "the virtual machine has migrated"},
+    may_have_losses=True,
     refusals={
         "Eviction triggered evacuation of VMI": _MIGRATING,
         "Evacuation in progress": _MIGRATING,

@@ -16,6 +16,7 @@ _MOVES_REPLICAS = "block-for-eviction"
 
 def _read(reading: Reading) -> Iterator[Managed]:
     serving = {pod.node for pod in reading.pods if pod.serving}
+    guarded = {pod.node for pod in reading.pods if reading.is_evicted(pod)}
     policy = next((dig(each, "value") for each in reading.objects["settings"] if key_of(each)[1] == _POLICY), "")
     replicas = defaultdict(list)
     for replica in reading.objects["replicas"]:
@@ -24,7 +25,8 @@ def _read(reading: Reading) -> Iterator[Managed]:
         is_attached = dig(volume, "status.state") == "attached"
         members = [_member(each, is_attached, serving) for each in replicas[key_of(volume)]]
         homes = {each.node for each in members if each.is_well}
-        why = _why_it_stays(volume, policy, reading.replaces) if len(homes) == 1 else ""
+        is_moved_first = policy.startswith(_MOVES_REPLICAS) and homes <= guarded
+        why = _why_it_stays(volume, policy, reading.replaces) if len(homes) == 1 and not is_moved_first else ""
         yield Managed(
             name_of("Volume", volume),
             members,
@@ -58,13 +60,11 @@ def _problems(volume: Json, members: Sequence[Member]) -> dict[str, Problem]:
 
 def _why_it_stays(volume: Json, policy: str, replaces: bool) -> str:
     """Of the node that has its only healthy replica."""
-    if policy.startswith(_MOVES_REPLICAS):
-        return ""
     if dig(volume, "spec.numberOfReplicas", 1) > 1:
         return "this is its last healthy replica. Let it rebuild, which needs it to be attached"
     if policy in ("always-allow", "allow-if-replica-is-stopped") and not replaces:
         return ""
-    return f"this is its only replica. Add one, or set Longhorn's {_POLICY} to {_MOVES_REPLICAS}"
+    return f"this is its only replica. Add one, or set Longhorn's {_POLICY} to {_MOVES_REPLICAS} and evict its pods"
 
 
 LONGHORN = Operator(
@@ -76,5 +76,5 @@ LONGHORN = Operator(
     pods=parse_selector("longhorn.io/component=instance-manager"),
     read=_read,
     waits_for="each attached volume has rebuilt its replicas",
-    lifts_budget="Longhorn has detached the node's volumes, and sees a healthy replica of each elsewhere",
+    lifted_budgets={"instance-manager-*": "the node's volumes are detached, and each has a healthy replica elsewhere"},
 )

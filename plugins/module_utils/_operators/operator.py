@@ -59,6 +59,7 @@ class Reading:
     objects: Mapping[str, Sequence[Json]]  # By plural.
     pods: Sequence[Pod]
     replaces: bool = False  # Whether a node's disks go with it.
+    is_evicted: Callable[[Pod], bool] = bool  # Whether a drain asks for the pod's eviction, and so heeds its budget.
 
     def pods_by(self, label: str) -> Mapping[tuple[str, str], list[Pod]]:
         """By their namespace and their value of it."""
@@ -87,7 +88,9 @@ class Operator:
     pods: Selector
     read: Callable[[Reading], Iterable[Managed]]
     waits_for: str  # Continues "the roll waits until".
-    lifts_budget: str = ""  # When it lets a pod go whose budget has no room. Continues "until".
+    # By a pattern of their names, the budgets that have no room by design, and until when. Continues "until".
+    lifted_budgets: Mapping[str, str] = field(default_factory=dict)
+    may_have_losses: bool = False  # Then each drain reads its objects first.
     data_volumes: tuple[str, ...] = ()  # How the names of its pods' emptyDir volumes begin, where they are no scratch.
     refusals: Mapping[str, Refusal] = field(default_factory=dict)  # By words in the reply.
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from fnmatch import fnmatchcase
 
-from .._model.objects import Pod
+from .._model.objects import Budget, Pod
 from .cnpg import CNPG
 from .eck import ECK
 from .kubevirt import KUBEVIRT
@@ -21,10 +22,11 @@ def operator_of(pod: Pod, among: Iterable[str] = OPERATORS) -> Operator | None:
     return next((OPERATORS[name] for name in among if OPERATORS[name].pods.matches(pod.labels)), None)
 
 
-def is_budget_lifted(pod: Pod, among: Iterable[str]) -> bool:
-    """Whether its budget may have no room by design, and its operator is known to make some."""
+def lifted_when(budget: Budget, pod: Pod, among: Iterable[str] = OPERATORS) -> str:
+    """Empty unless the pod's operator is known to make room in that budget by itself."""
     operator = operator_of(pod, among)
-    return bool(operator and operator.lifts_budget)
+    patterns = operator.lifted_budgets if operator else {}
+    return next((when for pattern, when in patterns.items() if fnmatchcase(budget.name, pattern)), "")
 
 
 def meaning_of(reply: str) -> Refusal | None:

@@ -14,6 +14,7 @@ _MONITOR = "rook-ceph-mon"
 # CRUSH's levels, from the smallest.
 _LEVELS = ("host", "chassis", "rack", "row", "pdu", "pod", "room", "datacenter", "zone", "region")
 _COPIES_ARE_MISSING = ("PG_DEGRADED", "PG_AVAILABILITY")
+_ON_HOST_DISKS = "it has an OSD on its own disks, which would go with its machine. Remove that from Ceph first"
 _AN_ERROR = 1000  # It outweighs any count.
 
 
@@ -25,7 +26,7 @@ def _read(reading: Reading) -> Iterator[Managed]:
         osds = [_osd(pod, level) for pod in by_app[namespace, _OSD]]
         monitors = [Member.of(pod)._replace(role=_MONITOR) for pod in by_app[namespace, _MONITOR]]
         checks = dig(cluster, "status.ceph.details", {})
-        on_host_disks = [pod.full_name for pod in by_app[namespace, _OSD] if reading.replaces and not pod.claims]
+        on_host_disks = [pod.node for pod in by_app[namespace, _OSD] if reading.replaces and not pod.claims]
         yield Managed(
             name_of("CephCluster", cluster),
             [*osds, *monitors],
@@ -35,8 +36,11 @@ def _read(reading: Reading) -> Iterator[Managed]:
                 **shortfall(count_well(monitors), len(monitors), "monitors"),
             },
             most_out={_OSD: 1, _MONITOR: 1},
-            holds={**_quorum_holds(monitors), **_data_holds(osds, checks)},
-            blockers=dict.fromkeys(on_host_disks, "is an OSD on its machine's own disks. Remove it from Ceph first"),
+            holds={
+                **_quorum_holds(monitors),
+                **_data_holds(osds, checks),
+                **dict.fromkeys(on_host_disks, _ON_HOST_DISKS),
+            },
             checked_at=dig(cluster, "status.ceph.lastChecked"),
         )
 
@@ -60,9 +64,7 @@ def _pools(spec: Json) -> list[Json]:
 
 
 def _osd(pod: Pod, level: str) -> Member:
-    node = pod.node or pod.labels.get("topology-location-host", "")  # While its node is out, it has none.
-    domain = "" if level == "host" else pod.labels.get(f"topology-location-{level}", "")
-    return Member(node, pod.serving, _OSD, domain, pod.full_name)
+    return Member.of(pod)._replace(role=_OSD, domain=pod.labels.get(f"topology-location-{level}", ""))
 
 
 def _problem(cluster: Json, name: str, check: Json) -> Problem:
@@ -99,5 +101,5 @@ ROOK = Operator(
     pods=parse_selector("rook_cluster"),
     read=_read,
     waits_for="Ceph reports, after the nodes are back, that it has recovered",
-    lifts_budget="Ceph's other failure domains are well",
+    lifted_budgets={f"{_OSD}*": "Ceph's other failure domains are well"},
 )

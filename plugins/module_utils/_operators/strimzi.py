@@ -36,7 +36,6 @@ STRIMZI = Operator(
     pods=parse_selector("strimzi.io/kind=Kafka"),
     read=_read,
     waits_for="each broker and controller is ready",
-    lifts_budget="Kafka's other pods are ready, or Strimzi restarts it",
     data_volumes=("data",),
     refusals={
         "will be rolled by the Strimzi Cluster Operator": Refusal(

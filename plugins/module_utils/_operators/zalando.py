@@ -48,6 +48,6 @@ ZALANDO = Operator(
     pods=parse_selector("application=spilo"),
     read=_read,
     waits_for="Patroni has given each instance its role, one of them as the primary",
-    lifts_budget="Zalando's operator has switched over, which it does only in the cluster's maintenance window",
+    lifted_budgets={"postgres-*": "the operator has switched over, which it does only in the maintenance window"},
     data_volumes=("pgdata",),
 )

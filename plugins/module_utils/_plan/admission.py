@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 
 from .._errors import listing
 from .._model.health import control_plane_problems
-from .._model.marks import is_marked, is_out, phase_of
+from .._model.marks import is_marked, is_out, mark_of, phase_of
 from .._model.objects import Json, Node, Pod
-from .._model.phases import Phase
+from .._model.outcomes import Outcome
+from .._model.phases import EMPTYING, Phase
 from .._model.record import pause_command
 from .._settings.settings import Settings
 from . import etcd
@@ -73,6 +74,15 @@ def admit(
 
     away = {*out, *limits.in_flight, *(node.name for node in cluster if is_out(node))}
     keep(*_spare_the_operators(fresh, away, stateful, limits))
+    if foreign := [node.name for node in cluster if is_out(node) and not is_marked(node, str(settings.home))]:
+        why = f"A pod that an operator looks after may be waiting for {listing(foreign)}, which another roll has out."
+        keep([node for node in fresh if not stateful.domains.unplaced(node.name)], why, True)
+    # One whose drain was cut off still has its pods, and theirs may have become the last copy since.
+    for node in candidates:
+        if _is_still_to_drain(node) and (why := stateful.domains.hold(node.name)):
+            out = [name for name in out if name != node.name]
+            obstacle = f"Node {node.name} must stay. {why}."
+            may_clear = True
 
     room = max(0, limits.batch - len({*limits.in_flight, *limits.left_cordoned, *out}))
     keep(fresh[:room], _describe_full_batch(limits), False)
@@ -100,6 +110,13 @@ def admit(
         why = f"Node {last.name} is the last worker that takes pods, and stays while these are held: {listing(held)}."
         keep([node for node in fresh if node is not last], f"{why} Retry or release them.", False)
     return Admission([*out, *(node.name for node in fresh)], obstacle, may_clear)
+
+
+def _is_still_to_drain(node: Node) -> bool:
+    mark = mark_of(node)
+    if mark and mark.phase is Phase.RETURNING:
+        return mark.outcome not in (Outcome.SUCCESS, Outcome.FAIL_RETURN)
+    return phase_of(node) in EMPTYING
 
 
 def _spare_the_operators(

@@ -40,6 +40,11 @@ class FailureDomains:
             return f"{rival.name} cannot do without it and {listing(away)} together"
         return ""
 
+    def unplaced(self, node: str) -> Managed | None:
+        """What has a member on it, and another with no node, as when a local volume ties that to one that is out."""
+        limited = (each for each in self.on(node) if each.most_out)
+        return next((each for each in limited if not all(member.node for member in each.members)), None)
+
 
 def _loses_too_much(managed: Managed, node: str, others: Collection[str]) -> bool:
     for role, most in managed.most_out.items():

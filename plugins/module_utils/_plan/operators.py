@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from .._drain.findings import Finding
+from .._drain.options import DrainOptions
 from .._errors import listing
 from .._model.objects import Pod
 from .._operators.operator import Managed
@@ -51,7 +52,7 @@ class Operators:
         ]
 
     def baseline(self) -> dict[str, int]:
-        return {problem_key(each, key): problem.size for each in self.managed for key, problem in each.problems.items()}
+        return problem_sizes(self.managed)
 
     def broken(self) -> list[str]:
         return [f"{each.name}: {problem.text}" for each in self.managed for problem in each.problems.values()]
@@ -70,8 +71,6 @@ class Operators:
         if why := managed.blockers.get(pod.full_name):
             return [Finding.on(pod, OPERATOR, why)], []
         loss = managed.losses.get(pod.full_name)
-        if loss and pod.emptydirs and not settings.drain.delete_emptydir_data:
-            return [Finding.on(pod, "emptydir", loss, option="delete_emptydir_data")], []
         warnings = [Finding.on(pod, OPERATOR, loss)] if loss else []
         primary = managed.primary
         if primary and primary.pod == pod.full_name and settings.waiting_nodes == "cordon":
@@ -82,6 +81,19 @@ class Operators:
 
 def problem_key(managed: Managed, key: str) -> str:
     return f"{managed.name}: {key}"
+
+
+def problem_sizes(managed: Sequence[Managed]) -> dict[str, int]:
+    return {problem_key(each, key): problem.size for each in managed for key, problem in each.problems.items()}
+
+
+def drain_options_with(options: DrainOptions, operators: Collection[str], managed: Sequence[Managed]) -> DrainOptions:
+    """With what may be deleted of these operators' pods. They have no say in a plain deletion."""
+    if options.disable_eviction:
+        return options
+    return replace(
+        options, operators=tuple(operators), no_scratch=frozenset(pod for each in managed for pod in each.losses)
+    )
 
 
 def primaries_of(managed: Sequence[Managed]) -> dict[str, str]:

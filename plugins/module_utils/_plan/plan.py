@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from .._drain.findings import Finding
@@ -24,7 +24,7 @@ from .batching import Batch, Cutter, put_in_order
 from .fit import Fit
 from .forecast import RETURNING, Forecast, forecast, judge_returns
 from .node_groups import GroupPlan, covers
-from .operators import primaries_of
+from .operators import drain_options_with, primaries_of
 from .primaries import order_primaries, replicas_by_primary
 from .roster import Roster, Sight, is_unavailable, takes_ordinary_pods
 from .snapshot import Snapshot
@@ -96,7 +96,7 @@ class Plan:
 def make_plan(snapshot: Snapshot, sight: Sight, settings: Settings, past: Record | None) -> Plan:
     nodes = snapshot.nodes
     operators = snapshot.operators
-    settings = settings.knowing(operators.in_use)
+    settings = replace(settings, drain=drain_options_with(settings.drain, operators.in_use, operators.managed))
     lock = str(settings.home)
     roster = Roster(snapshot, sight, settings, past)
     forecasts = {node.name: forecast(node.name, snapshot, settings) for node in roster.to_roll}

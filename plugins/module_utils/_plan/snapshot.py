@@ -11,7 +11,7 @@ from .._model.jobs import Job
 from .._model.objects import Budget, Claim, Lineage, Node, Pod, Workload
 from .._model.scheduling import Needs, Volume
 from .._model.selectors import Selector
-from .._operators.registry import is_budget_lifted
+from .._operators.registry import lifted_when
 from .node_groups import NodeGroups
 from .operators import Operators
 
@@ -41,9 +41,8 @@ class Snapshot:
     def budgets_of(self, pod: Pod) -> Sequence[Budget]:
         """Without those that its operator will lift. One of the user's beside those stops every eviction."""
         covering = self._budgets_by_pod.get(pod.uid, ())
-        if covering and is_budget_lifted(pod, self.operators.in_use):
-            return () if len(covering) == 1 or all(each.has_owner for each in covering) else covering
-        return covering
+        operators = self.operators.in_use
+        return () if operators and all(lifted_when(each, pod, operators) for each in covering) else covering
 
     def needs_of(self, pod: Pod) -> Needs:
         return self.needs.get(pod.uid) or Needs()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -95,12 +95,6 @@ class Settings:
     @property
     def means_all_at_once(self) -> bool:
         return self.allow_all_at_once or any(size.is_everything for size in self.batch)
-
-    def knowing(self, operators: Collection[str]) -> Settings:
-        """With the drain told of the operators that were found. They have no say in a plain deletion."""
-        if not operators or self.drain.disable_eviction:
-            return self
-        return replace(self, drain=replace(self.drain, operators=tuple(operators)))
 
     def pool(self, name: str) -> Pool:
         return self.pools.get(name) or Pool(self.batch, self.surge)

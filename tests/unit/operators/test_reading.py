@@ -70,9 +70,9 @@ def test_cephs_monitors_keep_their_quorum(count, down, held):
 def test_an_osd_on_the_machines_own_disks_is_not_replaced():
     pods = [osd("a", "x"), osd("b", "y", claims=("data",))]
 
-    assert [list(read("rook", pods, each, cephclusters=[item()]).blockers) for each in (False, True)] == [
+    assert [list(read("rook", pods, each, cephclusters=[item()]).holds) for each in (False, True)] == [
         [],
-        ["ns/osd-a"],
+        ["a"],
     ]
 
 
