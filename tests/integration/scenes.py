@@ -23,6 +23,7 @@ MARKS = {
     EXCLUDED,
     *SHIELDS,
 }
+UNUSABLE = {"ansible_become": True, "ansible_become_exe": "/no/sudo", "ansible_python_interpreter": "/no/python"}
 EMPTY_DIR = [{"name": "scratch", "emptyDir": {}}]
 LEAST = [
     ("", "nodes", "get list watch patch"),
@@ -186,8 +187,6 @@ def bound_claim(cluster, name):
     driver = {"driver": "csi.example.com", "volumeHandle": volume}
     spec = {**modes, "capacity": size, "csi": driver, "claimRef": {"namespace": cluster.namespace, "name": name}}
     cluster.api.create("persistentvolumes", {"metadata": {"name": volume}, "spec": spec})
-    # Or the controller would bind them only at its next pass over all claims, which takes 15 s.
-    wait_until(lambda: cluster.api.get("persistentvolumes", volume)["status"]["phase"] == "Available", "the volume")
     spec = {**modes, "resources": {"requests": size}, "volumeName": volume}
     cluster.create("persistentvolumeclaims", {"metadata": {"name": name}, "spec": spec})
     wait_until(

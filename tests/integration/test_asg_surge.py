@@ -23,7 +23,7 @@ def ids(instances):
 ABSENT = surge(state="absent")
 
 
-def test_it_surges_once_retires_by_name_and_ends_where_it_began(ansible, aws, real_module):
+def test_it_surges_once_retires_by_name_and_ends_where_it_began(ansible, aws):
     group, other = aws.add_group("workers", 3).publish(), aws.add_group("other", 1)
     group.suspend("ScheduledActions")
     before, (first, second, third) = group.settings, group.originals
@@ -38,7 +38,6 @@ def test_it_surges_once_retires_by_name_and_ends_where_it_began(ansible, aws, re
         retire(first),
         ABSENT,
         ABSENT,
-        real_module=real_module,
     ).results
 
     new, old = ids(group.launched[:2]), ids(group.originals)

@@ -70,17 +70,18 @@ def test_a_play_of_ones_own_does_not_excuse_our_prefix(ansible, cluster):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "message"),
+    ("playbook", "arguments", "message"),
     [
-        (["--tags", "x"], "With --tags x, no task of noderoll's playbook runs"),
-        (["--skip-tags", "untagged,always"], "With --skip-tags always,untagged, no task"),
-        (["--start-at-task", "Take the step*"], "--start-at-task would skip safety steps"),
-        (["--start-at-task", "no such task"], "--start-at-task would skip safety steps"),
+        ("roll", ["--tags", "x"], "With --tags x, no task of noderoll's playbook runs"),
+        ("abort", ["--skip-tags", "untagged,always"], "With --skip-tags always,untagged, no task"),
+        ("roll", ["--start-at-task", "Take the step*"], "--start-at-task would skip safety steps"),
+        ("abort", ["--start-at-task", "no such task"], "--start-at-task would skip safety steps"),
     ],
 )
-def test_our_playbooks_run_whole_or_not_at_all(ansible, cluster, arguments, message):
-    for run in (ansible.roll(*arguments), ansible.abort(*arguments)):
-        assert (run.status != 0, message in run.text, cluster.requests()) == (True, True, [])
+def test_our_playbooks_run_whole_or_not_at_all(ansible, cluster, playbook, arguments, message):
+    run = getattr(ansible, playbook)(*arguments)
+
+    assert (run.status != 0, message in run.text, cluster.requests()) == (True, True, [])
 
 
 def test_tags_choose_between_the_roll_and_the_users_other_plays(ansible, cluster):

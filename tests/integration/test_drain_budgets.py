@@ -7,11 +7,11 @@ from .runner import drain
 from .scenes import FIRST, SECOND, block_with_budget, crowd_first_node, lift_budget, reasons
 
 
-def test_a_timeout_fails_and_names_the_budget_while_other_pods_go(ansible, cluster, real_module):
+def test_a_timeout_fails_and_names_the_budget_while_other_pods_go(ansible, cluster):
     block_with_budget(cluster, replicas=5)
     cluster.deploy(manifests.pod("zz", FIRST))
 
-    result = ansible.task(drain(FIRST, force=True, timeout=3), real_module=real_module)
+    result = ansible.task(drain(FIRST, force=True, timeout=3), real_module=True)
 
     assert (result["status"], result["drained"], reasons(result["evicted"])) == ("failed", False, {"zz": "evicted"})
     numbers = {"disruptions_allowed": 0, "current_healthy": 5, "desired_healthy": 5, "expected_pods": 5}
@@ -99,16 +99,16 @@ def test_a_pod_that_is_not_ready_passes_a_budget_with_no_room(ansible, cluster):
         assert [each["pod"] for each in result["evicted"]] == [f"{cluster.namespace}/{name}"]
 
 
-def test_check_mode_predicts_the_first_pass_and_writes_nothing(ansible, cluster, real_module):
+def test_check_mode_predicts_the_first_pass_and_writes_nothing(ansible, cluster):
     crowd_first_node(cluster, manifests.deployment("web", 3), manifests.deployment("free", 2))
     cluster.protect("web", maxUnavailable=1)
     cluster.kubelets.kill(SECOND)
 
-    predicted = ansible.task(drain(FIRST), real_module=real_module, arguments=["--check", "--diff"])
+    predicted = ansible.task(drain(FIRST), real_module=True, arguments=["--check", "--diff"])
     assert (predicted["status"], predicted["changed"], predicted["drained"]) == ("ok", True, False)
     assert (len(predicted["evicted"]), len(predicted["diff"][0]["before"]["pods"]), cluster.writes()) == (3, 3, [])
 
-    actual = ansible.task(drain(FIRST, wait=False), real_module=real_module)
+    actual = ansible.task(drain(FIRST, wait=False))
     assert (actual["status"], actual["drained"]) == ("ok", False)
     assert sorted(each["pod"] for each in actual["evicted"]) == sorted(each["pod"] for each in predicted["evicted"])
     held = [each["pod"] for each in actual["blockers"] if each["reason"] == "budget"]

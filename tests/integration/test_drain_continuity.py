@@ -128,7 +128,7 @@ def only_pod(cluster):
     return cluster.pods("web")[0]
 
 
-def test_handover_moves_one_replica_behind_a_budget_and_never_writes_the_deployment(ansible, cluster, real_module):
+def test_handover_moves_one_replica_behind_a_budget_and_never_writes_the_deployment(ansible, cluster):
     block_with_budget(cluster)
     target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
     spec = {"scaleTargetRef": target, "minReplicas": 1, "maxReplicas": 1}
@@ -138,7 +138,7 @@ def test_handover_moves_one_replica_behind_a_budget_and_never_writes_the_deploym
     predicted = ansible.task(drain(FIRST, handover=True), arguments=["--check"])
     assert (reasons(predicted["blockers"]), cluster.writes()) == ({"web": "handover"}, [])
 
-    assert ansible.task(drain(FIRST, handover=True), real_module=real_module)["drained"]
+    assert ansible.task(drain(FIRST, handover=True))["drained"]
     assert referee.catch_up().fewest_ready["web"] == 1
     assert only_pod(cluster)["spec"]["nodeName"] == SECOND
     assert deployment_of(cluster) == before

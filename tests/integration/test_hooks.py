@@ -6,7 +6,7 @@ import pytest
 
 from tests.conda import ROOT
 
-from .scenes import FIRST, LOG, SECOND, marked, note, own_play, record, tainted
+from .scenes import FIRST, LOG, SECOND, marked, note, own_play, record, simulated, tainted
 
 HOOKS = ("before_roll", "before_drain", "after_return", "on_node_failure", "after_roll")
 BREAK = {"name": "Break", "ansible.builtin.fail": {}}
@@ -122,7 +122,7 @@ def test_the_load_balancer_example(ansible, cluster):
 
 @pytest.mark.parametrize(
     ("hook", "ignorable", "done"),
-    [("before_drain", False, []), ("before_roll", True, [FIRST]), ("after_roll", False, [FIRST])],
+    [("before_drain", False, []), simulated("before_roll", True, [FIRST]), ("after_roll", False, [FIRST])],
 )
 def test_a_hook_that_cannot_reach_its_delegate_strands_nothing(ansible, cluster, hook, ignorable, done):
     if hook == "before_drain":

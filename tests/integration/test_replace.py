@@ -6,7 +6,20 @@ from tests.cloud.group import Refusal
 from tests.cloud.moto_server import REGION
 from tests.sandbox import manifests
 
-from .scenes import CONTROL_PLANE, EXCLUDED, LOG, SHIELDS, Latch, bound_claim, marked, nodes_of, note, own_play, record
+from .scenes import (
+    CONTROL_PLANE,
+    EXCLUDED,
+    LOG,
+    SHIELDS,
+    UNUSABLE,
+    Latch,
+    bound_claim,
+    marked,
+    nodes_of,
+    note,
+    own_play,
+    record,
+)
 
 TERMINATE = "TerminateInstanceInAutoScalingGroup"
 
@@ -312,13 +325,14 @@ def test_in_a_users_play_a_batch_never_outruns_the_surge_or_mixes_groups(ansible
         assert_replaced(cluster, group, settings)
 
 
-def test_a_bastion_can_call_both_the_cluster_and_aws(ansible, cluster, aws):
+def test_a_bastion_can_call_both_the_cluster_and_aws_whatever_the_inventorys_become_and_python(ansible, cluster, aws):
     group = aws.add_group("workers", 1).publish()
-    before, hosts = group.settings, ansible.inventory([*cluster.nodes(), "bastion"])
+    before, hosts = group.settings, ansible.inventory([*cluster.nodes(), "bastion"], **UNUSABLE)
     bastion = {"rolling_node_update_api_host": "bastion", "rolling_node_update_api_python": str(ansible.python)}
 
-    assert ansible.roll(*hosts, remediation="replace", **bastion).status == 0
+    run = ansible.roll(*hosts, remediation="replace", node_filter="metadata.name", **bastion)
 
+    assert (run.status, {line.split()[0] for line in run.remote_commands.splitlines()}) == (0, {"bastion"})
     assert_replaced(cluster, group, before)
 
 

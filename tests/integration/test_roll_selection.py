@@ -4,7 +4,7 @@ import pytest
 
 from tests.sandbox.control_plane import free_port
 
-from .scenes import FIRST, SECOND, THIRD, simulated
+from .scenes import FIRST, SECOND, THIRD, UNUSABLE, simulated
 
 
 def test_selector_filter_and_target_narrow_a_roll_with_no_inventory(ansible, cluster):
@@ -69,17 +69,15 @@ def test_a_selection_that_matches_nothing_says_so(ansible, cluster):
     assert "The selection (selector=pool=none) matches no Node" in run.text
 
 
-@pytest.mark.parametrize("api_host", [None, "bastion"])
-def test_cluster_calls_ignore_the_inventorys_become_and_python(ansible, cluster, api_host):
+def test_cluster_calls_ignore_the_inventorys_become_and_python(ansible, cluster):
     cluster.add_nodes(1)
-    hostile = {"ansible_become": True, "ansible_become_exe": "/no/sudo", "ansible_python_interpreter": "/no/python"}
-    hosts = ansible.inventory([FIRST, "localhost", "bastion"], rolling_node_update_api_host=api_host, **hostile)
+    hosts = ansible.inventory([FIRST, "localhost"], **UNUSABLE)
     ansible.write("check.yml", [{"ansible.builtin.debug": {}}])
 
     run = ansible.roll(*hosts, "--limit", FIRST, exec="true", node_filter="metadata.name", health_tasks="check.yml")
 
     assert (run.status, cluster.labelled("noderoll/done")) == (0, [FIRST])
-    assert {line.split()[0] for line in run.remote_commands.splitlines()} == ({api_host} - {None})
+    assert run.remote_commands == ""
 
 
 BAD_VALUES = {

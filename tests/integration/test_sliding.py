@@ -21,6 +21,7 @@ from .scenes import (
     own_play,
     place,
     record,
+    simulated,
 )
 
 SLIDING = {"sliding": True, "batch": 2}
@@ -178,7 +179,7 @@ def test_a_node_whose_pod_must_wait_for_a_peers_return_goes_back_and_then_alone(
     assert (run.wait().status, done(cluster), referee.catch_up().fewest_ready["db"]) == (0, nodes[:2], 1)
 
 
-@pytest.mark.parametrize("how", ["is unreachable", "ends early"])
+@pytest.mark.parametrize("how", ["is unreachable", simulated("ends early")])
 def test_hosts_that_are_lost_with_every_slot_are_failed_by_the_next(ansible, cluster, how):
     nodes = cluster.add_nodes(3)
     lost = {"ansible_host": "lost", "is_lost": True}

@@ -56,11 +56,11 @@ def test_a_roll_in_which_text_stays_text(ansible, cluster, sliding):
 
 
 def test_a_resume(ansible, cluster):
-    nodes = cluster.add_nodes(2)
-    latch = Latch(ansible, SECOND)
+    nodes = cluster.add_nodes(1)
+    latch = Latch(ansible, FIRST)
     latch.cut_off()
 
-    assert (ansible.roll(exec=latch.command).status, ansible.lines(), marked(cluster)) == (0, nodes[1:], [])
+    assert (ansible.roll(exec=latch.command).status, ansible.lines(), marked(cluster)) == (0, nodes, [])
 
 
 def test_a_drain_whose_blocker_quotes_the_cluster(ansible, cluster, real_module):

@@ -68,8 +68,10 @@ class Cluster:
         self.forget_requests()
 
     def _remove_custom_resources(self):
-        if groups := {each["spec"]["group"] for each in self.api.list("customresourcedefinitions")}:
-            self.api.delete("customresourcedefinitions")
+        definitions = self.api.list("customresourcedefinitions")
+        for each in definitions:  # To delete the collection would leave their objects in etcd.
+            self.api.delete("customresourcedefinitions", each["metadata"]["name"])
+        if groups := {each["spec"]["group"] for each in definitions}:
             wait_until(lambda: not self.api.list("customresourcedefinitions"), "the definitions to go")
             wait_until(
                 lambda: not groups & {each["name"] for each in self.api.call("GET", "apis")["groups"]}, "the APIs"

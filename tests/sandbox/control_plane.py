@@ -95,7 +95,9 @@ class ControlPlane:
         ]
         self._spawn("kube-scheduler", *shared)
         # With this grace period, a dead kubelet's Node says Ready until a test says otherwise.
-        self._spawn("kube-controller-manager", *shared, "--node-monitor-grace-period=24h")
+        self._spawn(
+            "kube-controller-manager", *shared, "--node-monitor-grace-period=24h", "--pvclaimbinder-sync-period=1s"
+        )
 
     def start_api_server(self):
         self._spawn(

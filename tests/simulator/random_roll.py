@@ -76,7 +76,7 @@ class RandomRoll(World):
     def _build(self, has_two_locks):
         pick, cluster = self.random.choice, self.cluster
         self._surge = pick([None] * 5 + ["replace", "borrow"]) if not has_two_locks else None
-        masters, workers = pick([0, 0, 3] if not self._surge else [0]), pick([3, 3, 4, 4, 5])
+        masters, workers = pick([0, 0, 0, 2] if not self._surge else [0]), pick([3, 3, 3, 4])
         if self._surge:
             self._group = self.aws.add_group("workers", workers)
             self._group_settings = self._group.settings

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from .._model.objects import Node
+from .._operators.registry import operator_of
 from .continuity import is_placed, needs_family
 from .findings import Finding
 from .ledger import Ledger
@@ -71,6 +72,7 @@ class Assessor:
             pod
             for pod in self._ledger.evicted_from(node.name)
             if pod.ignores_cordon and pod.controller and not pod.finished
+            if not (pod.pinned and operator_of(pod, self._options.operators))  # Longhorn heeds the cordon itself.
         ]
         snapshot = replace(snapshot, families=self._view.families(sticky))
         unplaced = [pod for pod in sticky if not is_placed(pod, snapshot.family_of(pod))]
