@@ -198,6 +198,17 @@ def test_batches_take_one_of_cephs_zones_and_leave_each_volume_a_replica(ansible
 
 
 @pytest.mark.simulated
+def test_two_nodes_of_one_zone_wait_together_for_rook_to_change_its_budgets(ansible, cluster):
+    Ceph(cluster, cluster.add_nodes(3), zones="aab", lag=30).start()
+    referee = cluster.referee()
+
+    run = ansible.roll(batch=2, exec="true")
+
+    assert_rolled(cluster, run, referee)
+    assert (referee.most_out, "until Ceph's other failure domains are well" in run.text) == (2, True)
+
+
+@pytest.mark.simulated
 @pytest.mark.parametrize("sliding", [False, True])
 def test_primaries_go_last_and_where_databases_pull_apart_one_alone_fails_over_twice(ansible, cluster, sliding):
     cluster.add_nodes(5)
@@ -212,6 +223,7 @@ def test_primaries_go_last_and_where_databases_pull_apart_one_alone_fails_over_t
     seen = {name.rpartition("/")[2]: len(pods) - 1 for name, pods in ansible.report()["primaries"].items()}
     assert seen == {"a": 1, "b": 1, "c": 2, "d": 1}
     assert f"Cluster {cluster.namespace}/c (2 times)" in run.text.partition("Failed over:")[2]
+    assert "goes last, since" not in run.text, "the plan's own order was wrong"
 
 
 @pytest.mark.parametrize("sliding", [False, pytest.param(True, marks=pytest.mark.simulated)])

@@ -171,9 +171,8 @@ def test_a_failed_drain_counts_as_a_failure_and_the_next_run_takes_the_node(ansi
     assert (ansible.roll(**{**variables, "drain_timeout": 60}).status, ansible.lines()) == (0, [SECOND, FIRST])
 
 
-@pytest.mark.parametrize(
-    ("how", "batch"), [("unreachable", 1), ("unreachable", 2), ("end_host", 1), simulated("end_host", 2)]
-)
+@pytest.mark.parametrize("batch", [1, 2])
+@pytest.mark.parametrize("how", ["unreachable", "end_host"])
 def test_a_host_that_leaves_the_play_fails_and_the_roll_goes_on(ansible, cluster, how, batch):
     if (how, batch) == ("unreachable", 1):
         ansible.skip_unless_a_lone_host_can_be_rescued()
