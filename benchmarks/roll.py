@@ -20,6 +20,7 @@ from . import peers
 from .measuring import environment_with_peers, median_and_range, print_heading, print_row, run_against
 
 PODS_A_NODE, REPLICAS = 5, 10
+WORKLOADS_A_NAMESPACE = 100  # The controllers' work for each pod grows with its namespace.
 FAR, NEAR = {}, {"round_trip": 0, "login": 0}
 REPORT = ROOT / ".tools/bench.json"
 # Every fourth node takes ten times as long, so each batch of four has one.
@@ -106,10 +107,11 @@ class Bench:
     def _deploy(self, workloads):
         cluster = self.cluster
         for number in range(workloads):
-            cluster.create("deployments", manifests.deployment(f"app-{number}", REPLICAS))
+            with cluster.in_namespace(f"{cluster.namespace}-{number // WORKLOADS_A_NAMESPACE}"):
+                cluster.create("deployments", manifests.deployment(f"app-{number}", REPLICAS))
 
         def are_available():
-            deployments = cluster.api.list("deployments", cluster.namespace)
+            deployments = cluster.api.list("deployments")
             return all(each["status"].get("availableReplicas") == REPLICAS for each in deployments)
 
         wait_until(are_available, "the pods to start", timeout=900, interval=1)

@@ -27,6 +27,7 @@ from .cluster import Cluster
 # Only minReadySeconds and the soak need the tick. It makes no request.
 _TICK_SECONDS = 0.25
 _GATHER_SECONDS = 0.02
+_GATHER_SECONDS_A_PROBLEM = 0.002  # Many will not all clear with the next event.
 
 
 def note_departure(
@@ -117,7 +118,7 @@ class _Wait:
             soaking = f"Soaking: all is well, and must stay so for {format_duration(self._soak_seconds)}"
             progress.status = f"Waiting for the cluster: {listing(problems, 3)}" if problems else soaking
             self._view.follow()
-            time.sleep(_GATHER_SECONDS)
+            time.sleep(max(_GATHER_SECONDS, _GATHER_SECONDS_A_PROBLEM * len(problems)))
             inbox.process(_TICK_SECONDS)
 
     def advice(self) -> list[str]:

@@ -11,7 +11,7 @@ from dataclasses import replace
 from .._errors import NoderollError, counted, listing
 from .._kube.client import Client
 from .._kube.watch import Inbox
-from .._model.objects import Node, Pod, Workload
+from .._model.objects import Node, Pod, Workload, by_node
 from .._progress import Progress
 from .._service import Deadline
 from .assessor import Assessor
@@ -31,6 +31,7 @@ from .view import View
 _TICK_SECONDS = 0.25
 # Events come in bursts, and one pass serves a whole burst. The longer a pass takes, the longer they gather.
 _GATHER_SECONDS = 0.01
+_GATHER_SECONDS_A_POD = 0.0005
 # Explanations cost requests, so a drain that is moving does without.
 _STALLED_SECONDS = 5
 _TIDY_SECONDS = 30
@@ -152,7 +153,8 @@ class Drain:
             # A watch misses nothing by starting late, and its handshake would hold up the first evictions.
             if not self._ledger.is_awaiting_replies or looked_at > started_at + _TICK_SECONDS:
                 self._view.follow(self._active)
-            time.sleep(min(max(_GATHER_SECONDS, time.monotonic() - looked_at), _TICK_SECONDS))
+            took = min(time.monotonic() - looked_at, _TICK_SECONDS)
+            time.sleep(max(_GATHER_SECONDS, took, _GATHER_SECONDS_A_POD * len(blockers)))
             self._inbox.process(min(_TICK_SECONDS, self._deadline.left))
             self._charge_budgets(blockers, time.monotonic() - looked_at)
 
@@ -211,11 +213,12 @@ class Drain:
 
     def _record(self, step: Step) -> list[Finding]:
         """Return the blockers of the nodes that still have hope."""
+        blockers, skipped, unconfirmed = map(by_node, (step.blockers, step.skipped, step.unconfirmed))
         for name in self._active:
             node = self.outcome.nodes[name]
-            node.blockers = [each for each in step.blockers if each.node == name]
-            node.skipped = [each for each in step.skipped if each.node == name]
-            node.unconfirmed = [each for each in step.unconfirmed if each.node == name]
+            node.blockers = blockers[name]
+            node.skipped = skipped[name]
+            node.unconfirmed = unconfirmed[name]
         self.outcome.warnings = list(dict.fromkeys([*self.outcome.warnings, *step.warnings]))
         self.set_aside([blocker.node for blocker in step.blockers if blocker.final])
         return self.outcome.total(self._active).blockers

@@ -34,6 +34,7 @@ class Ledger:
     def __init__(self, first_seen: Iterable[Pod] = ()) -> None:
         self.attempts: dict[str, Attempt] = {}
         self.evicted: dict[str, Pod] = {}
+        self._evicted_by_node: dict[str, dict[str, Pod]] = {}
         self.handed_over: set[str] = set()
         self._first_seen = {pod.uid: _origin(pod) for pod in first_seen}
         self._residents = Counter(self._first_seen.values())
@@ -53,6 +54,7 @@ class Ledger:
         attempt.reply = reply
         if reply.kind is Kind.ACCEPTED:
             self.evicted[pod.uid] = pod
+            self._evicted_by_node.setdefault(pod.node, {})[pod.uid] = pod
             self._spent.update(budget for budget in attempt.budgets if needs_room(pod, budget))
             self._returns[_origin(pod)] += pod.uid not in self._first_seen
         elif reply.kind in (Kind.BUDGET, Kind.OVERLAP):
@@ -69,7 +71,7 @@ class Ledger:
         return pod.uid in self.evicted or (pod.uid in self.attempts and self.attempts[pod.uid].in_flight)
 
     def evicted_from(self, node: str) -> list[Pod]:
-        return [pod for pod in self.evicted.values() if pod.node == node]
+        return list(self._evicted_by_node.get(node, {}).values())
 
     def last_reply(self, pod: Pod) -> Reply | None:
         attempt = self.attempts.get(pod.uid)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from .._model.objects import Node, Pod
+from .._model.objects import Node, Pod, by_node
 from .._operators.registry import lifted_when, meaning_of
 from . import budgets
 from .continuity import care_for
@@ -47,8 +47,9 @@ def next_step(
     snapshot: Snapshot, options: DrainOptions, ledger: Ledger, stranded_since: Mapping[str, float], now: float
 ) -> Step:
     planner = _Planner(snapshot, options, ledger, stranded_since, now)
+    pods = by_node(snapshot.pods)
     for node in snapshot.nodes:
-        planner.plan_node(node, [pod for pod in snapshot.pods if pod.node == node.name])
+        planner.plan_node(node, pods[node.name])
     return planner.step
 
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator
 
 from .._model import health
+from .._model.objects import by_node
 from .gate import Gate
 
 
@@ -14,10 +14,8 @@ class NodesGate(Gate):
         record = self.cluster.record
         pods = self.cluster.pods
         yield from health.cluster_problems(self.cluster.nodes, pods, record.baseline, record.newest_node)
-        by_node = defaultdict(list)
-        for pod in pods:
-            by_node[pod.node].append(pod)
+        pods_on = by_node(pods)
         for node in self.cluster.unchecked_nodes:
             is_in_service = not node.cordoned and not node.is_being_removed
             if is_in_service and node.name not in record.baseline["nodes"]:
-                yield from health.node_problems(node, by_node[node.name], record.unchecked[node.name])
+                yield from health.node_problems(node, pods_on[node.name], record.unchecked[node.name])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
+from operator import attrgetter
 from typing import Any, Callable
 
 from .._errors import InputError, NoderollError, listing, suggestion
@@ -14,6 +15,8 @@ from .watch import Inbox, Mirror, T
 
 # Unless it can answer from its cache, a server reads every pod to find those of one node.
 _MOST_LISTED_APART = 10
+_NAME = attrgetter("name")
+_NODE = attrgetter("node")
 
 
 def read_nodes(client: Client, names: Collection[str]) -> list[Node]:
@@ -62,10 +65,10 @@ class NodesAndPods:
         self._pods = dict.fromkeys(names, Mirror(client, inbox, PODS, parse_pod))
 
     def node(self, name: str) -> Node | None:
-        return next((node for node in self._nodes[name] if node.name == name), None)
+        return next(iter(self._nodes[name].having(_NAME, name)), None)
 
     def pods(self, name: str) -> list[Pod]:
-        return [pod for pod in self._pods[name] if pod.node == name]
+        return self._pods[name].having(_NODE, name)
 
     def mirrors(self, names: Iterable[str]) -> list[Mirror[Any]]:
         found: Iterable[Mirror[Any]] = (each for name in names for each in (self._nodes[name], self._pods[name]))

@@ -121,6 +121,7 @@ class Mirror(Generic[T]):
         self._ref = ref
         self._parse = parse
         self._objects: dict[str, T] = {}
+        self._groups: dict[Callable[[T], str], dict[str, list[T]]] = {}  # Until the next change.
         self.on_change: Callable[[T | None], object] = lambda _parsed: None  # It hears None of one that has gone.
         self._version = ""
         self._watch: Watch | None = None
@@ -129,6 +130,15 @@ class Mirror(Generic[T]):
     def __iter__(self) -> Iterator[T]:
         self.load()
         return iter(self._objects.values())
+
+    def having(self, key: Callable[[T], str], value: str) -> list[T]:
+        """To go through all objects for each node would take most of a large drain's time."""
+        self.load()
+        if key not in self._groups:
+            self._groups[key] = {}
+            for each in self:
+                self._groups[key].setdefault(key(each), []).append(each)
+        return self._groups[key].get(value, [])
 
     def load(self) -> None:
         if not self._is_loaded:
@@ -144,6 +154,7 @@ class Mirror(Generic[T]):
             self._version = version
             objects.update({item["metadata"]["uid"]: parsed for item in items if (parsed := self._parse(item))})
         self._objects = objects
+        self._groups = {}
         self._is_loaded = True
 
     def _pages(self) -> Iterator[tuple[list[Json], str]]:
@@ -156,6 +167,7 @@ class Mirror(Generic[T]):
 
     def _apply(self, item: Json, deleted: bool) -> None:
         parsed = None if deleted else self._parse(item)
+        self._groups = {}
         if parsed:
             self._objects[item["metadata"]["uid"]] = parsed
         else:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from .selectors import Selector
 from .syntax import parse_timestamp
@@ -34,6 +35,14 @@ _INLINE_DISKS = {
     "rbd",
     "vsphereVolume",
 }
+
+
+class _HasNode(Protocol):
+    @property
+    def node(self) -> str: ...
+
+
+OnNode = TypeVar("OnNode", bound=_HasNode)
 
 
 def dig(item: Json, path: str, default: Any = "") -> Any:
@@ -271,6 +280,14 @@ class Pod:
     @property
     def serving(self) -> bool:
         return self.ready and not self.terminating and not self.finished
+
+
+def by_node(items: Iterable[OnNode]) -> Mapping[str, list[OnNode]]:
+    """Pods, or anything else that has a `node`. A node with none has an empty list."""
+    found = defaultdict(list)
+    for each in items:
+        found[each.node].append(each)
+    return found
 
 
 def _emptydirs(volumes: Iterable[Json], annotations: Mapping[str, str]) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from .._model.jobs import Job
-from .._model.objects import Budget, Claim, Lineage, Node, Pod, Workload
+from .._model.objects import Budget, Claim, Lineage, Node, Pod, Workload, by_node
 from .._model.scheduling import Needs, Volume
 from .._model.selectors import Selector
 from .._operators.registry import lifted_when
@@ -68,11 +68,8 @@ class Snapshot:
         ]
 
     @cached_property
-    def _by_node(self) -> dict[str, list[Pod]]:
-        found = defaultdict(list)
-        for pod in self.pods:
-            found[pod.node].append(pod)
-        return found
+    def _by_node(self) -> Mapping[str, list[Pod]]:
+        return by_node(self.pods)
 
     @cached_property
     def _by_lineage(self) -> dict[Lineage | None, list[Pod]]:
