@@ -226,6 +226,7 @@ class GateResult:
     judged: list[str]  # The nodes that it vouches for, if there are none.
     advice: list[str] = field(default_factory=list)
     primaries: dict[str, str] = field(default_factory=dict)
+    has_damage: bool = False  # Whether accept_damage would excuse any of the problems.
 
 
 @dataclass(frozen=True)

@@ -109,6 +109,7 @@ def test_a_workload_that_does_not_recover_stops_the_roll_until_the_damage_is_acc
         assert (run.status, ansible.lines(), marked(cluster), record(cluster)["status"]) == (2, [FIRST], [], "stopped")
         assert f"Deployment {cluster.namespace}/web has 0 available pods and had 1" in run.last_failure
         assert "is crashing" in run.last_failure
+        assert "accept_damage" in run.last_failure
 
     assert (roll(accept_damage=True).status, ansible.lines()) == (0, [FIRST, SECOND])
 
@@ -242,6 +243,15 @@ def test_a_flap_starts_the_soak_again(ansible, cluster):
     wait_until(flap, "the roll to stop")
     assert (run.wait().status, ansible.lines(), "node-03 is not Ready" in run.last_failure) == (2, [FIRST], True)
     assert (ansible.roll(exec=LOG, soak=1).status, len(ansible.lines())) == (0, 3)
+
+
+def test_a_stop_at_ones_own_check_does_not_suggest_accept_damage(ansible, cluster):
+    cluster.add_nodes(1)
+
+    run = ansible.roll(health_checks={"kind": "Node", "test": "metadata.labels.checked"}, health_timeout=1)
+
+    assert "fails the test metadata.labels.checked Mend that and continue." in run.text
+    assert "accept_damage" not in run.text
 
 
 def test_the_storage_example_wants_a_status_from_after_the_nodes_return(ansible, cluster):

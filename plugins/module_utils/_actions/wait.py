@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from .._errors import listing
-from .._gates.gate import ClusterView
+from .._gates.gate import ClusterView, Gate
 from .._gates.registry import GATES
 from .._gates.workloads import count_displaced
 from .._kube.parallel import meanwhile
@@ -70,7 +70,14 @@ def await_gates(cluster: Cluster, request: AwaitGates) -> GateResult:
     cluster.progress.status = ""
     if request.is_last_check and not problems:
         note_recovery(cluster, NoteRecovery(judged), view)
-    return GateResult(problems, judged, wait.advice() if problems else [], primaries_of(view.managed))
+    failing = wait.failing if problems else []
+    return GateResult(
+        problems,
+        judged,
+        advice=[line for gate in failing for line in gate.advice()],
+        primaries=primaries_of(view.managed),
+        has_damage=any(gate.heeds_accept_damage for gate in failing),
+    )
 
 
 def note_recovery(cluster: Cluster, request: NoteRecovery, seen: ClusterView | None = None) -> None:
@@ -108,6 +115,7 @@ class _Wait:
         self._soak: Deadline | None = None  # Set while all is well.
         self._is_too_late = False
         self._last_problems: list[str] = []  # A flap may have taken them back.
+        self.failing: list[Gate] = []  # Those that found them.
         if self._soak_seconds:  # A flap may be over by the end of a burst of events.
             view.on_setback = self._judge
 
@@ -124,9 +132,6 @@ class _Wait:
             time.sleep(max(_GATHER_SECONDS, _GATHER_SECONDS_A_PROBLEM * len(problems)))
             inbox.process(_TICK_SECONDS)
 
-    def advice(self) -> list[str]:
-        return [line for gate in self._gates if any(gate.problems()) for line in gate.advice()]
-
     def _judge(self) -> list[str]:
         found = {gate: list(gate.problems()) for gate in self._gates}
         for gate, own in found.items():
@@ -135,6 +140,7 @@ class _Wait:
         if problems:
             self._soak = None
             self._last_problems = problems
+            self.failing = [gate for gate, own in found.items() if own]
         if not self._soak and self._last_problems:
             self._is_too_late = self._deadline.has_passed
         if not problems and not self._soak:

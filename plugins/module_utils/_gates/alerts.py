@@ -31,6 +31,7 @@ class _Problem(NamedTuple):
 
 class AlertsGate(Gate):
     topic = "alerts"
+    heeds_accept_damage = True
 
     def __init__(self, cluster: ClusterView) -> None:
         super().__init__(cluster)

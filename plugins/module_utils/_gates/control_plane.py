@@ -10,6 +10,7 @@ from .gate import Gate
 
 class ControlPlaneGate(Gate):
     topic = "control plane"
+    heeds_accept_damage = True
 
     def problems(self) -> Iterator[str]:
         return health.missing_static_pods(self.cluster.nodes, self.cluster.pods, self.cluster.record.baseline)

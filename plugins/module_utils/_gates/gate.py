@@ -46,6 +46,7 @@ class Gate(abc.ABC):
     """One is made for each wait: before the first batch, and after each."""
 
     topic: ClassVar[str]  # Its row on the report's timeline. No two gates have the same.
+    heeds_accept_damage: ClassVar[bool] = False  # True if it judges by the record, which that setting renews.
 
     def __init__(self, cluster: ClusterView) -> None:
         self.cluster = cluster

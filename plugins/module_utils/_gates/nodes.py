@@ -11,6 +11,7 @@ from .gate import Gate
 
 class NodesGate(Gate):
     topic = "nodes"
+    heeds_accept_damage = True
 
     def problems(self) -> Iterator[str]:
         record = self.cluster.record

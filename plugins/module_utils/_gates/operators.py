@@ -12,6 +12,7 @@ from .gate import ClusterView, Gate
 
 class OperatorsGate(Gate):
     topic = "operators"
+    heeds_accept_damage = True
 
     def __init__(self, cluster: ClusterView) -> None:
         super().__init__(cluster)

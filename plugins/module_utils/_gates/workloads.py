@@ -25,6 +25,7 @@ _MOST_IN_A_SELECTOR = 60  # Their labels must fit in a URL.
 
 class WorkloadsGate(Gate):
     topic = "workloads"
+    heeds_accept_damage = True
 
     def __init__(self, cluster: ClusterView) -> None:
         super().__init__(cluster)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from ...module_utils._errors import listing
@@ -50,7 +49,7 @@ def _take_result(run: Run, step: Step, result: GateResult) -> None:
     batch = run.batch(step.key)
     run.history.note_primaries(result.primaries, step.now)
     if result.problems:
-        _give_up(run, step, result.problems, result.advice)
+        _give_up(run, step, result)
     elif _HOOK not in run.job.work.hooks:
         _pass(run, step)
     elif batch.gate and not run.ending:
@@ -74,7 +73,7 @@ def _review(run: Run, step: Step, errors: dict[Call, str]) -> None:
         step.say(f"Waiting for health_tasks to pass, for up to {format_duration(left)} more. {error}")
         step.ask(Sleep(min(left, timeout / _WAITS_IN_A_TIMEOUT, max(_SHORTEST_WAIT_SECONDS, timeout - left))))
     else:
-        _give_up(run, step, [f"health_tasks did not pass. {error}"])
+        _give_up(run, step, GateResult([f"health_tasks did not pass. {error}"], judged=[]))
 
 
 def _say_whether_to_try_again(run: Run, step: Step) -> None:
@@ -98,28 +97,29 @@ def _end_wait(run: Run, step: Step) -> None:
     batch.owes_gate = False
 
 
-def _give_up(run: Run, step: Step, problems: Sequence[str], advice: Sequence[str] = ()) -> None:
+def _give_up(run: Run, step: Step, result: GateResult) -> None:
     """The cluster may need another batch's node back. Then that batch's gate decides, and none starts before."""
     _end_wait(run, step)
     peers = [peer for peer in run.peers(step.key) if peer.owes_gate and peer.hosts and not peer.wants_turn]
     if not peers:
-        _stop(run, problems, advice)
+        _stop(run, result)
         return
     run.evidence.note_change()  # Another gate may have passed meanwhile.
     batch = run.batch(step.key)
     batch.most_together = 1 if batch.queue else None
     nodes = [run.plan.node_of[peer.hosts[0]] for peer in peers]
-    step.say(f"No node starts until the cluster is well. It may need {listing(nodes)} back: {problems[0]}")
+    step.say(f"No node starts until the cluster is well. It may need {listing(nodes)} back: {result.problems[0]}")
 
 
-def _stop(run: Run, problems: Sequence[str], advice: Sequence[str]) -> None:
+def _stop(run: Run, result: GateResult) -> None:
+    problems = result.problems
     lines = [f"The cluster was not well within the health_timeout of {format_duration(run.settings.health_timeout)}:"]
     lines += (f"- {each}" for each in problems[:_MOST_PROBLEMS])
     if len(problems) > _MOST_PROBLEMS:
         lines.append(f"- and {len(problems) - _MOST_PROBLEMS} more")
-    lines += advice
+    lines += result.advice
     if out := list(filter(run.is_out, run.plan.todo)):
         lines.append(f"It may need these nodes back: {listing(out)}.")
-    accept = run.job.commands.flag("accept_damage", True)
-    lines.append(f"Mend that and continue. To accept what the built-in checks found, add {accept}")
+    accept = f" To accept what the built-in checks found, add {run.job.commands.flag('accept_damage', True)}"
+    lines.append("Mend that and continue." + (accept if result.has_damage else ""))
     run.stop("\n".join(lines))
