@@ -197,8 +197,10 @@ class Run:
     # The role's tasks files. `hosts` are those left in Ansible's batch. In a sliding window, each `host` goes alone.
 
     def _open(self, hosts):
-        self._hooks(self._step("open", hosts), hosts)
-        self._verify(hosts)
+        reply = self._step("open", hosts)
+        if self._setup["opens_with_hooks"]:
+            self._hooks(reply, hosts)
+            self._verify(hosts)
 
     def _round(self, hosts, host=None):
         """Return the last step's reply, which is empty if no host came to it."""
@@ -286,9 +288,10 @@ class Run:
             self._step("examine", hosts, host)
 
     def _close(self, hosts):
-        while self._settle(hosts[:1], __rolling_node_update_is_closing=True).get("restores"):
-            pass
-        self._hooks(self._step("wind_down", hosts), hosts)
+        if self._setup["closes_with_hooks"]:
+            while self._settle(hosts[:1], __rolling_node_update_is_closing=True).get("restores"):
+                pass
+            self._hooks(self._step("wind_down", hosts), hosts)
         return self._step("close", hosts)
 
     def _fail(self, reply, hosts):

@@ -71,3 +71,11 @@ class Job:
     @property
     def returns_with_hooks(self) -> bool:
         return not self.work.hooks.keys().isdisjoint(("after_return", "on_node_failure", "health_tasks"))
+
+    @property
+    def opens_with_hooks(self) -> bool:
+        return not self.work.hooks.keys().isdisjoint(("before_roll", "health_tasks"))
+
+    @property
+    def closes_with_hooks(self) -> bool:
+        return self.returns_with_hooks or "after_roll" in self.work.hooks

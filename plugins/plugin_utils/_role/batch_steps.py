@@ -57,7 +57,10 @@ def open_roll(context: TaskContext) -> Result:
         known = set(context.task_vars["groups"]["all"])
         hosts = [host for host in run.plan.node_of if host in known]
         Inputs(context, from_playbook=True).require_everywhere(hosts, run.job.given)
-    return take_step(context)
+    reply = take_step(context)
+    if not run.job.opens_with_hooks:  # With no task to come between, this saves forks.
+        driver.take_step(context, "verify")
+    return reply
 
 
 def drain(context: TaskContext) -> Result:
@@ -90,7 +93,16 @@ def _conclude_at_once(context: TaskContext, job: Job) -> bool:
     return not (result.again or result.closes or result.failed)
 
 
+def _wind_down_at_once(context: TaskContext) -> None:
+    """The steps of wind_down.yml, without their forks."""
+    while driver.take_step(context, "conclude")[1].restores:
+        pass
+    driver.take_step(context, "wind_down")
+
+
 def close_roll(context: TaskContext) -> Result:
+    if not context.setup.job.closes_with_hooks:
+        _wind_down_at_once(context)
     run, result = driver.take_step(context, "close")
     if run.vacates:
         ask_for_a_successor()

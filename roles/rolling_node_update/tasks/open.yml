@@ -4,8 +4,7 @@
   vars:
     __rolling_node_update_step: open
 
-- name: Run the hook before_roll
-  ansible.builtin.import_tasks: hooks.yml
-
-- name: Verify
-  ansible.builtin.import_tasks: verify.yml
+- name: Verify step by step, where hooks come between
+  ansible.builtin.include_tasks: open_with_hooks.yml
+  when: __rolling_node_update_run.opens_with_hooks
+  run_once: "{{ not __rolling_node_update_run.opens_with_hooks }}"
