@@ -17,6 +17,9 @@ part = $(word $(1),$(subst -, ,$*))
 python_for_2.16 := 3.10
 python_for_2.22 := 3.14
 
+# Or each Python that the linters and the tests start would compile its libraries again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: test test-matrix simulate quick lint sanity sanity-full docs demo demo-aws sandbox bench clean
 .SECONDARY:
 .SECONDEXPANSION:
@@ -24,7 +27,7 @@ python_for_2.22 := 3.14
 test:
 	$(MAKE) --jobs 2 lint sanity $(KUBERNETES) .tools/kubernetes-1.33.ready .tools/hosts.ready .tools/monitoring.ready \
 		$(CORNERS:%=versions-%)
-	$(RUN) python -m pytest --numprocesses 3 --dist worksteal
+	$(RUN) python -m pytest --numprocesses 4 --dist worksteal
 
 test-matrix:
 	$(MAKE) --jobs 2 --keep-going $(MATRIX:%=versions-%)

@@ -24,7 +24,7 @@ from .runner import Ansible
 
 @pytest.fixture(scope="session")
 def sandbox():
-    with running_cluster(pod_delay=0.2, renew_seconds=0.4) as cluster:
+    with running_cluster(pod_delay=0.2, renew_seconds=0.4, threads=1) as cluster:
         yield cluster
 
 
@@ -59,9 +59,19 @@ def python(tmp_path_factory):
     return link / "bin" / "python3"
 
 
+@pytest.fixture(scope="session")
+def warm_start(tmp_path_factory):
+    """Variables that make Ansible start sooner. The other versions of it run as they are."""
+    if "NODEROLL_TEST_VENV" in os.environ:
+        return {}
+    folder = Path(__file__).parent / "warm_start"
+    return {"PYTHONPATH": str(folder), "TEST_WARM_START_CACHE": str(tmp_path_factory.mktemp("warm-start"))}
+
+
 @pytest.fixture
-def ansible(tmp_path, world, cluster, python):
+def ansible(tmp_path, world, cluster, python, warm_start):
     runner = SimulatedAnsible(world) if world else Ansible(tmp_path, cluster.plane.kubeconfig(), python)
+    runner.environment.update(warm_start)
     yield runner
     for run in runner.runs:
         run.kill()

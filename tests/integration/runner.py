@@ -144,7 +144,7 @@ class Ansible:
             "TEST_FOLDER": str(self.folder),
             "ANSIBLE_CALLBACK_PLUGINS": str(PLUGINS / "callback"),
             "ANSIBLE_CONNECTION_PLUGINS": str(PLUGINS / "connection"),
-            "ANSIBLE_INTERNAL_POLL_INTERVAL": "0.005",  # The default takes CPU from the tests beside this one.
+            "ANSIBLE_INTERNAL_POLL_INTERVAL": "0.02",  # The default takes CPU from the tests beside this one.
         }
         self.environment["PATH"] = f"{python.parent}{os.pathsep}{self.environment['PATH']}"
 

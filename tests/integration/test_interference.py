@@ -144,7 +144,9 @@ def test_a_hang_up_ends_the_workers_too(ansible, cluster):
     latch = Latch(ansible, FIRST)
     (task,) = on_the_host(f"echo {{{{ item }}}} >> items; {latch.command}")
     ansible.write("work.yml", [{**task, "loop": ["first", "second"]}])
+    inherited = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # Under nohup, the playbook would ignore it too.
     run = ansible.start_roll(*ansible.inventory(nodes), remediation="work.yml")
+    signal.signal(signal.SIGHUP, inherited)
     latch.wait_for_arrival()
     processes = list(family(run.process.pid))
 

@@ -22,7 +22,8 @@ CRI_O = "deb [trusted=yes] copy:/srv/repository/cri-o/v1.33/deb/ /"
 
 @pytest.fixture
 def sandbox():
-    with running_cluster(0.2, 0.4, version="1.33", api_options=[f"--runtime-config={REMOVED_API}"]) as cluster:
+    options = [f"--runtime-config={REMOVED_API}"]
+    with running_cluster(0.2, 0.4, version="1.33", api_options=options, threads=1) as cluster:
         yield cluster
 
 

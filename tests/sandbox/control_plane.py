@@ -50,11 +50,13 @@ def free_port():
 
 
 class ControlPlane:
-    def __init__(self, folder, version=KUBERNETES, api_options=()):
+    def __init__(self, folder, version=KUBERNETES, api_options=(), threads=None):
+        """`threads` is how many each program runs at once. With one, a small cluster costs less CPU."""
         if not programs_of(version).is_dir():
             raise RuntimeError(f"The control plane is not installed. Run: make .tools/kubernetes-{version}.ready")
         self.version, self.api_options = version, api_options  # Of what is started from now on.
         self.folder = folder
+        self._environment = {**_ENVIRONMENT, "GOMAXPROCS": str(threads or "")}
         self.processes = {}
         self.authority = Authority(folder)
         self.certificate, self.key = self.authority.issue("apiserver")
@@ -174,7 +176,7 @@ class ControlPlane:
             self.processes[name] = subprocess.Popen(
                 [sys.executable, "-c", DIE_WITH_PARENT, program, *arguments],
                 cwd=self.folder,
-                env=_ENVIRONMENT,
+                env=self._environment,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

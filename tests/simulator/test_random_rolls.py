@@ -8,7 +8,7 @@ import pytest
 
 from tests.conda import ROOT
 
-ROLLS, PARTS = 2000, 10
+ROLLS, PARTS = 2000, 20
 
 
 def simulate(*arguments):
