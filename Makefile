@@ -69,9 +69,7 @@ sandbox: $(VENV)/ready $(KUBERNETES)
 	@$(RUN) python -m tests.sandbox serve
 
 bench: $(KUBERNETES) $(PEERS)/ready
-	@$(RUN) python -m benchmarks.drain
-	@$(RUN) python -m benchmarks.plan
-	@$(RUN) python -m benchmarks.roll
+	@missed=0; for each in drain plan roll; do $(RUN) python -m benchmarks.$$each || missed=1; done; exit $$missed
 
 clean:
 	rm -rf .tools
