@@ -14,6 +14,16 @@ from ._progress import Progress
 # A server that has never answered is more likely a wrong address than an outage.
 _FIRST_CONTACT_SECONDS = 30
 
+IsWanted = Callable[[], bool]  # Asked after all waiting, just before a write is sent.
+
+
+class Withheld(Exception):
+    """A write was not sent, because it was no longer wanted when its turn came."""
+
+
+def always() -> bool:
+    return True
+
 
 class Deadline:
     """The end of one wait."""

@@ -47,6 +47,26 @@ def test_a_cordon_that_the_remediation_sets_again_is_left_counted_and_reported(a
 
 
 @pytest.mark.simulated
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_a_cordon_on_a_node_that_has_registered_again_counts_too(ansible, cluster, is_killed):
+    cluster.add_nodes(3)
+    latch = Latch(ansible, FIRST)
+    run = ansible.start_roll(exec=latch.command)
+    latch.wait_for_arrival()
+    cluster.register_again(FIRST)
+    cluster.cordon(FIRST)
+    if is_killed:
+        run.kill()
+    latch.open()
+    run.wait()
+
+    again = ansible.roll(exec=latch.command)
+
+    assert (again.status, ansible.lines(), cluster.cordoned()) == (2, [FIRST], [FIRST])
+    assert f"run: kubectl uncordon {FIRST}" in again.text
+
+
+@pytest.mark.simulated
 @pytest.mark.parametrize(("labels", "limit"), [(CONTROL_PLANE, {}), ({}, {"max_unavailable": 1})])
 def test_limits_hold_across_locks(ansible, cluster, labels, limit):
     cluster.add_nodes(3, **labels)

@@ -115,6 +115,18 @@ def test_zones_are_evened_out_before_rebalancing_resumes(ansible, cluster, aws):
 
 
 @pytest.mark.simulated
+@pytest.mark.parametrize("order", ["abc", "cba"])
+def test_zones_are_evened_out_whichever_of_the_fullest_has_the_new_machine(ansible, cluster, aws, order):
+    group = aws.add_group("workers", 4, zones="abc").publish()
+    group.zone_order = [REGION + letter for letter in order]
+    before, (second, third) = group.settings, group.originals[1:3]
+
+    run = ansible.roll(remediation="replace", target=(third if order == "abc" else second).node)
+
+    assert (run.status, sorted(group.by_zone.values()), group.settings) == (0, [1, 1, 2], before)
+
+
+@pytest.mark.simulated
 def test_rebalancing_stays_suspended_where_a_zone_has_no_capacity(ansible, cluster, aws):
     group = aws.add_group("workers", 2, zones="ab").publish()
     group.full_zones = {f"{REGION}a"}

@@ -172,6 +172,8 @@ class Transport:
     def request(self, action, method, url, body=None, form=""):
         world, run = self._world, self._run
         is_write = method != "GET" and "accessreviews" not in url
+        if not is_write:
+            world.before_read(url)
         self._require_server(action)
         if is_write:
             world.before_write(run, method, url, body)

@@ -21,6 +21,7 @@ AT_A_WRITE = (
     "kill after",
     "lost reply",
     "outage",
+    "uncordon in an outage",
     "second run",
     "abort",
     "sleep",
@@ -57,6 +58,7 @@ class RandomRoll(World):
         self._at_work, self._cordoned, self._reborn, self._sleepers = set(), set(), set(), []
         self._commands = []
         self._uncordons_in_a_drain = False
+        self._reads_until_outage = math.inf
         self.struck = []
 
     def play(self):
@@ -73,6 +75,7 @@ class RandomRoll(World):
                         self.launch(replace(command, machine=self.random.choice(["here", "here", "there"])))
                 self._wait_for_all()
             self._at_write, self._in_remediation, self._uncordons_in_a_drain = {}, {}, False
+            self._reads_until_outage = math.inf
             self._finish()
             self._inspect(before)
 
@@ -184,6 +187,13 @@ class RandomRoll(World):
             if fault in ("task timeout", "other lock"):
                 self.struck.append(fault)
 
+    def before_read(self, url):
+        self._reads_until_outage -= 1
+        if not self._reads_until_outage:
+            self.note(f"The outage begins, at {url}")
+            self.cluster.down_until = self.clock.now + 20
+            self.clock.after(5, self._meddle, "uncordon")
+
     def before_write(self, run, method, url, body):
         if "/events" not in url and self._at_write.get(self._writes + 1) == "kill before":
             self._strike(self._at_write.pop(self._writes + 1), run)
@@ -215,6 +225,8 @@ class RandomRoll(World):
             run.kill()
         elif fault == "outage":
             self.cluster.down_until = self.clock.now + self.random.choice([3, 20, 100])
+        elif fault == "uncordon in an outage":
+            self._reads_until_outage = self.random.randint(1, 8)
         elif fault == "second run":
             self._launch_rival(run, aborts=False)
         elif fault == "abort":
@@ -401,11 +413,21 @@ class RandomRoll(World):
         group = self._group
         self.clock.sleep(_AFTERMATH_SECONDS)
         require(not group.fouls, 1, group.fouls)
-        require(group.settings == self._group_settings, 4, "the group is not as it was")
+        expected = self._group_settings
+        if any(map(_could_not_even_the_zones, self.runs)):
+            sizes, _suspended, tags = expected
+            expected = sizes, ["AZRebalance"], tags
+        require(group.settings == expected, 4, "the group is not as it was")
         if self._surge == "replace" and all(run.command.playbook != "roll_abort" for run in self.runs):
             done = self._record(self._commands[0])["done"]
             replaced = sum(each in group.terminated for each in group.originals)
             require(done == replaced, 3, f"{replaced} nodes were replaced, and the record counts {done}")
+
+
+def _could_not_even_the_zones(run):
+    """An abort launches nothing, and a pod may be tied to the machine that a roll would move."""
+    has_a_reason = run.command.playbook == "roll_abort" or "so one moves" in run.text
+    return has_a_reason and "keeps AZRebalance suspended" in run.text
 
 
 def _settings_of(command):

@@ -50,6 +50,9 @@ class World:
         lines = [f"{at - START:8.2f}  {text}".replace("\n", "\n" + " " * 12) for at, text in events if text]
         return "\n".join(lines[-most:] if most else lines)
 
+    def before_read(self, url):
+        pass
+
     def before_write(self, run, method, url, body):
         pass
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Callable
+from typing import Callable, TypeVar
 
 from .._kube.client import Client
 from .._kube.parallel import for_each
@@ -20,6 +20,8 @@ from .._settings.settings import Settings
 from .lock import Lock
 from .node_writer import NodeWriter
 from .record_store import RecordStore
+
+T = TypeVar("T")
 
 
 def on_each_node(work: Callable[[str, Report], object], names: Iterable[str]) -> Report:
@@ -65,6 +67,16 @@ class Cluster:
     def marked_nodes(self) -> list[Node]:
         """Under this run's lock."""
         return [node for node in self.all_nodes() if is_marked(node, str(self.settings.home))]
+
+    def last_look(self, look: Callable[[], T]) -> T:
+        """Before an act that cannot be undone. On return, both the answer and the lock are fresh."""
+
+        def under_the_lock() -> T:
+            seen = look()
+            self.lock.confirm()
+            return seen
+
+        return self.client.between_outages(under_the_lock)
 
     def reason_to_pause(self) -> str:
         return reason_to_pause(self.settings, self.records.read()[1], time.time())

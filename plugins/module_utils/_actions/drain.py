@@ -61,18 +61,19 @@ def drain_nodes(cluster: Cluster, request: DrainNodes) -> Report:
 
 
 def confirm_empty(cluster: Cluster, request: ConfirmEmpty) -> Verdict | None:
+    def look() -> tuple[Node | None, list[Pod]]:
+        listed = meanwhile(lambda: list(cluster.client.items(pods_on(request.node))))
+        return cluster.node(request.node), list(map(Pod.from_api, listed()))
+
     if not request.portrait:
         return None
-    listed = meanwhile(lambda: list(cluster.client.items(pods_on(request.node))))
-    node = cluster.node(request.node)
+    node, pods = cluster.last_look(look)
     if not node or not node.cordoned:
         what = "uncordoned it" if node else "deleted its Node"
         return Verdict(Outcome.RETRY_RETURN, f"Someone {what} after its drain, so it was not remediated.")
-    pods = map(Pod.from_api, listed())
     new = (pod for pod in pods if pod.uid not in request.portrait.pods)
     if names := [pod.full_name for pod in new if judge(pod, cluster.settings.drain, set()).action is not Action.SKIP]:
         return Verdict(Outcome.RETRY_HOLD, f"It got {listing(names)} after its drain, so it was not remediated.")
-    cluster.lock.confirm()
     return None
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -14,6 +15,7 @@ from .._model.groups import Group, NoSuchGroup, instance_of
 from .._model.objects import Json, Node
 from .._model.phases import Phase
 from .._plan.surge import GroupNodes
+from .._service import Withheld, always
 from .cluster import Cluster
 from .newcomers import wait_for_new_nodes
 from .terminate import explain_lingering, terminate_spares, wait_until_gone
@@ -78,7 +80,7 @@ def restore_group(cluster: Cluster, request: RestoreGroup) -> GroupReply:
     if spares:
         return _choose_spares(cluster, members, spares)
     cluster.providers.of(name).grow(name, members.group.size + 1)
-    note = f"Group {name} has too many machines in {members.group.crowded_zone}, so one moves."
+    note = f"Group {name} has too many machines in {members.zone_to_relieve}, so one moves."
     return GroupReply(has_changed=True, unevenness=members.unevenness, notes=[note])
 
 
@@ -122,10 +124,11 @@ def _choose_spares(cluster: Cluster, members: GroupNodes, machines: Sequence[str
     name = members.group.name
     ended = []
     for machine in machines:
-        # One that has joined since may have pods by now, and is left for the next look.
-        if machine not in members.nodes and not _node_of(cluster, cluster.providers.read(name), machine):
-            cluster.providers.of(name).retire(name, machine)
-            ended.append(machine)
+        if machine not in members.nodes:
+            # One that has joined since may have pods by now, and is left for the next look.
+            with contextlib.suppress(Withheld):
+                cluster.providers.of(name).retire(name, machine, partial(_is_still_a_stranger, cluster, name, machine))
+                ended.append(machine)
     _see_out(cluster, members.group, ended)
     nodes = (members.nodes[each] for each in machines if each in members.nodes)
     return GroupReply(
@@ -133,6 +136,10 @@ def _choose_spares(cluster: Cluster, members: GroupNodes, machines: Sequence[str
         spares={node.name: node.provider_id for node in nodes},
         notes=[f"Group {name} no longer needs {listing(ended)}: terminated."] if ended else [],
     )
+
+
+def _is_still_a_stranger(cluster: Cluster, name: str, machine: str) -> bool:
+    return not cluster.last_look(lambda: _node_of(cluster, cluster.providers.read(name), machine))
 
 
 def _end_reclaimed(cluster: Cluster, names: Sequence[str]) -> list[str]:
@@ -143,7 +150,7 @@ def _end_reclaimed(cluster: Cluster, names: Sequence[str]) -> list[str]:
         group = members.group
         if dead := [each.id for each in members.reclaimed(borrowed)]:
             for machine in dead:
-                cluster.providers.of(group.name).retire(group.name, machine)
+                cluster.providers.of(group.name).retire(group.name, machine, always)
             _see_out(cluster, group, dead)
             notes.append(f"Group {group.name} has lost {listing(dead)}, which the roll had borrowed.")
     return notes

@@ -77,6 +77,8 @@ def open_roll(cluster: Cluster, request: OpenRoll) -> Opened:
         return replace(request.record, run=cluster.run, started=started)
 
     cluster.records.edit(opened)
+    for node in cluster.nodes_named(request.record.drained_machines):
+        cluster.nodes.count_new_cordon(node, request.record)
     out = _tidy(cluster, sparing=set(request.todo))
     for name in request.retried:
         cluster.nodes.edit(name, lambda node: marks.relabelled(node, {cluster.settings.fail_label.key: None}))

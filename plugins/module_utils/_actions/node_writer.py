@@ -13,6 +13,7 @@ from .._model.marks import Mark
 from .._model.objects import Json, Node
 from .._model.outcomes import Outcome
 from .._model.phases import Phase, may_move
+from .._model.record import Record
 from .._settings.settings import Settings
 from .journal import Journal
 from .record_store import RecordStore
@@ -76,6 +77,12 @@ class NodeWriter:
 
     def finished(self, node: Node, outcome: str) -> Node:
         return self._labelled(marks.unmarked(node), outcome)
+
+    def count_new_cordon(self, node: Node, record: Record) -> bool:
+        """Return whether it was cordoned after it had registered again. With no mark, only the record can tell."""
+        if is_new := node.cordoned and record.has_registered_again(node):
+            self.records.add(left_cordoned=[node.name])
+        return is_new
 
     def _before_move(self, node: Node, changed: Node) -> None:
         source = marks.phase_of(node)

@@ -20,6 +20,7 @@ from .._model.marks import has_a_later_cordon, phase_of
 from .._model.objects import Node
 from .._model.outcomes import Outcome, Verdict
 from .._model.phases import DONE, FAILED, RECOVERING, UNSAFE, Phase
+from .._model.record import Record
 from .._plan.roster import DELETED
 from .._progress import with_details
 from .._service import Deadline
@@ -115,7 +116,7 @@ def _return_when_well(cluster: Cluster, nodes: Mapping[str, Remediated], report:
         }
 
         def bring_back(name: str, report: Report) -> None:
-            _return(cluster, name, nodes[name].verdict, view.node(name), report)
+            _return(cluster, name, nodes[name].verdict, view.node(name), record(), report)
 
         while True:
             problems = {name: each.problems() for name, each in awaited.items()}
@@ -139,14 +140,14 @@ def _return_when_well(cluster: Cluster, nodes: Mapping[str, Remediated], report:
     return {name: " ".join([f"{within}: {listing(problems[name])}.", *each.advice()]) for name, each in awaited.items()}
 
 
-def _return(cluster: Cluster, name: str, verdict: Verdict, seen: Node | None, report: Report) -> None:
+def _return(cluster: Cluster, name: str, verdict: Verdict, seen: Node | None, record: Record, report: Report) -> None:
     """It gets no verdict if its Node has gone since it was seen."""
 
     def returned(node: Node) -> Node:
-        if has_a_later_cordon(node):
+        if has_a_later_cordon(node) or cluster.nodes.count_new_cordon(node, record):
             report.warnings.append(
-                f"Node {name} stays cordoned, because {node.cordoned_by} has set a cordon in place of ours. "
-                f"It counts against the batch until you run: kubectl uncordon {name}"
+                f"Node {name} stays cordoned, because {node.cordoned_by or 'someone'} has set a cordon in place of "
+                f"ours. It counts against the batch until you run: kubectl uncordon {name}"
             )
         return cluster.nodes.returned(node, verdict.outcome)
 

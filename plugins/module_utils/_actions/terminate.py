@@ -23,7 +23,7 @@ from .._model.outcomes import Outcome, Verdict
 from .._model.phases import DONE, DOOMED, Phase
 from .._model.record import Record
 from .._providers.provider import poll_pause
-from .._service import Deadline
+from .._service import Deadline, Withheld
 from .._values import format_duration
 from .cluster import Cluster
 from .drain import explain_failure, let_connections_close, peers_ahead
@@ -159,11 +159,18 @@ class _Termination:
 
     def _retire_one(self, name: str, provider_id: str) -> None:
         cluster = self._cluster
-        if self.is_running(provider_id) and _is_released(_item(cluster, name, provider_id)):
+        found = self._existing.get(instance_of(provider_id))
+        if not found:
+            return
+
+        def is_wanted() -> bool:
+            return not _is_released(cluster.last_look(lambda: _item(cluster, name, provider_id)))
+
+        try:
+            cluster.providers.of(found.group).retire(found.group, found.machine.id, is_wanted)
+        except Withheld:
             _forget(cluster, [name])
-            raise NoderollError(_released(name))
-        if found := self._existing.get(instance_of(provider_id)):
-            cluster.providers.of(found.group).retire(found.group, found.machine.id)
+            raise NoderollError(_released(name)) from None
 
     def _require_ended(self, name: str, instance: str) -> None:
         """A machine that has left its group alive is beyond the roll's reach, and so the operator's."""

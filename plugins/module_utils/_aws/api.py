@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from .._errors import listing
 from .._model.groups import NoSuchGroup
+from .._service import IsWanted
 from .client import Client, Json
 from .objects import AutoScalingGroup, Launch, Sizes
 
@@ -88,10 +89,11 @@ class GroupApi:
         capacity = {"DesiredCapacity": sizes.desired} if lowers_capacity else {}
         self._call("resize", "autoscaling:UpdateAutoScalingGroup", MinSize=sizes.min, MaxSize=sizes.max, **capacity)
 
-    def terminate_once(self, instance_id: str, shrinks: bool) -> None:
+    def terminate_once(self, instance_id: str, shrinks: bool, is_wanted: IsWanted) -> None:
         self._client.call_once(
             f"terminate {instance_id} of group {self._name}",
             "autoscaling:TerminateInstanceInAutoScalingGroup",
+            is_wanted,
             InstanceId=instance_id,
             ShouldDecrementDesiredCapacity=shrinks,
         )

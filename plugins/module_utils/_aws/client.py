@@ -14,7 +14,7 @@ from typing import Any
 from .._errors import InputError, MissingPackage, NoderollError, one_line
 from .._progress import Progress
 from .._secrets import MASK
-from .._service import Connected, Service
+from .._service import Connected, IsWanted, Service, Withheld, always
 from .._values import parse_bool
 from .connection import ARGUMENT_SPEC, resolve_options
 
@@ -99,12 +99,14 @@ class Client(Connected):
                 self.progress.status = status
                 return reply
 
-    def call_once(self, action: str, operation: str, **arguments: Any) -> Json:
+    def call_once(self, action: str, operation: str, is_wanted: IsWanted = always, **arguments: Any) -> Json:
         name, _colon, method = operation.partition(":")
         service = self._service(name)
         is_write = not method.startswith("Describe")
         if is_write:
             self.before_write()
+        if not is_wanted():
+            raise Withheld
         from botocore import exceptions, parsers, xform_name
 
         try:

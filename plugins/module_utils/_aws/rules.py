@@ -56,16 +56,18 @@ def _refusal_to_open(group: AutoScalingGroup, terms: Terms) -> str:
     return ""
 
 
-def crowded_zone(group: AutoScalingGroup, state: State) -> str:
-    """Only if we made the zones uneven. AZRebalance would terminate an instance there as soon as it is resumed."""
-    is_uneven = REBALANCE in state.suspended and group.skew > max(1, state.skew)
-    return group.by_zone.most_common(1)[0][0] if is_uneven else ""
+def crowded_zones(group: AutoScalingGroup, state: State) -> list[str]:
+    """Only if we made the zones uneven. AZRebalance would terminate an instance in one as soon as it is resumed."""
+    if REBALANCE not in state.suspended or group.skew <= max(1, state.skew):
+        return []
+    fewest = min(group.by_zone.values())
+    return [zone for zone, count in group.by_zone.most_common() if count > fewest + 1]
 
 
 def hazards(group: AutoScalingGroup, state: State) -> dict[str, str]:
     """By process, why to resume it would cost an instance that nobody has drained."""
     found = {}
-    if crowded_zone(group, state):
+    if crowded_zones(group, state):
         counts = ", ".join(f"{count} in {zone}" for zone, count in sorted(group.by_zone.items()))
         found[REBALANCE] = f"its zones are uneven ({counts})"
     if "ReplaceUnhealthy" in state.suspended and (unhealthy := [each.id for each in group.live if not each.is_healthy]):

@@ -9,6 +9,7 @@ from typing import Callable
 
 from .._errors import NoderollError, counted, listing, one_line
 from .._model.groups import HOW_TO_GROW, Terms, count_extras, describe_resizing_by_others, raise_refusal
+from .._service import IsWanted, Withheld, always
 from . import rules
 from .api import GroupApi
 from .client import AwsError, Client, pauses
@@ -82,7 +83,7 @@ class Surge:
             self.launch_failure()  # So that it knows which launches are from before.
             self._resize(sizes)
 
-    def retire(self, instance_id: str) -> None:
+    def retire(self, instance_id: str, is_wanted: IsWanted = always) -> None:
         """The call has no idempotency token. So it is sent once, and again only if reads show that it did nothing."""
         deadline = self._client.deadline()
         while self.group.holds(instance_id):
@@ -94,7 +95,12 @@ class Surge:
                 self._store(replace(self.state, next=after))
                 self._api.resize(after)
             try:
-                self._api.terminate_once(instance_id, shrinks)
+                self._api.terminate_once(instance_id, shrinks, is_wanted)
+            except Withheld:
+                if shrinks:
+                    self._await_sizes(after)  # Or they would pass for someone else's.
+                    self._resize(now)
+                raise
             except AwsError as error:
                 self._client.progress.status = f"Waiting for AWS. {error}"
                 if self._comes_true(lambda: not self.group.holds(instance_id), _DOUBT_SECONDS):
@@ -190,8 +196,11 @@ class Surge:
     def _resize(self, sizes: Sizes, lowers_capacity: bool = False) -> None:
         self._store(replace(self.state, next=sizes))
         self._api.resize(sizes, lowers_capacity)
-        self.wait(lambda: (self.group.sizes.min, self.group.sizes.max) == (sizes.min, sizes.max), "its new sizes")
+        self._await_sizes(sizes)
         self._store(self.state)
+
+    def _await_sizes(self, sizes: Sizes) -> None:
+        self.wait(lambda: (self.group.sizes.min, self.group.sizes.max) == (sizes.min, sizes.max), "its new sizes")
 
     def _suspend(self, processes: set[str]) -> None:
         self._store(replace(self.state, suspended=tuple(sorted({*self.state.suspended, *processes}))))

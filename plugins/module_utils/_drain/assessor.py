@@ -52,7 +52,7 @@ class Assessor:
         waiting = [
             pod
             for pod in snapshot.pods
-            if not self._ledger.is_in_hand(pod)
+            if not self._ledger.is_in_hand(pod, now)
             and judge(pod, options, snapshot.missing_daemon_sets).action is Action.EVICT
         ]
         guarded = [pod for pod in waiting if needs_family(pod, snapshot.budgets_of(pod), options)]

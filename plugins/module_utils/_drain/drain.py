@@ -19,11 +19,11 @@ from .assessor import Assessor
 from .evictor import Evictor
 from .findings import Finding, progress_line, waits_by_node
 from .handover import hand_over, is_handed_over, take_back
-from .ledger import Ledger
+from .ledger import FRESH_SECONDS, Ledger
 from .options import DrainOptions
 from .outcome import NodeOutcome, Outcome
 from .replies import Reply
-from .snapshot import NO_PEERS, Peers
+from .snapshot import NO_PEERS, Peers, Snapshot
 from .step import Step, refusals
 from .verdicts import Action, judge
 from .view import View
@@ -56,6 +56,7 @@ class Drain:
         self._options = options
         self._peers = peers
         self._inbox = Inbox()
+        self._outages = client.outages
         with client.within(self._deadline):
             self._view = View(client, self._inbox, names, options, peers)
         self._active = list(names)
@@ -183,12 +184,12 @@ class Drain:
             self._advance(retry=False)
 
     def _advance(self, explain: bool = False, retry: bool = True) -> list[Finding]:
-        uncordoned = self._find_uncordoned()
-        snapshot, step = self._assessor.assess(self._active, explain, time.time())
-        step.blockers += map(_uncordoned, uncordoned)
+        snapshot, step = self._client.between_outages(lambda: self._decide(explain))
         blockers = self._record(step)
+        may_go = {pod.uid for pod in snapshot.pods if pod.uid in step.may_go and pod.node in self._active}
+        self._evictor.allow(may_go, FRESH_SECONDS + _GATHER_SECONDS_A_POD * len(blockers))
         for pod in step.evict:
-            if pod.node in self._active and (retry or pod.uid not in self._ledger.attempts):
+            if pod.uid in may_go and (retry or pod.uid not in self._ledger.attempts):
                 self._ledger.record_sent(pod, snapshot.budgets_of(pod), time.time())
                 self._evictor.send(pod)
         for pod in step.hand_over:
@@ -196,6 +197,15 @@ class Drain:
                 self._ledger.handed_over.add(pod.uid)
                 hand_over(self._client, pod, family.workload)
         return blockers
+
+    def _decide(self, explain: bool) -> tuple[Snapshot, Step]:
+        if self._outages != self._client.outages:  # A watch may take much longer to notice one.
+            self._outages = self._client.outages
+            self._view.refresh(self._active, everything=True)
+        uncordoned = self._find_uncordoned()
+        snapshot, step = self._assessor.assess(self._active, explain, time.time())
+        step.blockers += map(_uncordoned, uncordoned)
+        return snapshot, step
 
     def _find_uncordoned(self) -> list[str]:
         """The watch may not have come to the caller's cordon yet, so a new list decides."""
@@ -207,7 +217,7 @@ class Drain:
 
     def _conclude(self, last_look: bool) -> bool:
         """Judge by a new list. No node counts as drained but here, and none before the others are decided."""
-        self._view.refresh(self._active, explanations=last_look)
+        self._view.refresh(self._active, everything=last_look)
         snapshot, step = self._assessor.assess(self._active, last_look, time.time())
         step.blockers += (_uncordoned(node.name) for node in snapshot.nodes if not node.cordoned)
         if self._record(step) and not last_look:

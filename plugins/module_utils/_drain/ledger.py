@@ -17,6 +17,7 @@ _LONGEST_RETRY_SECONDS = 10
 # Evictions under one budget go in turn, or they would conflict in the server. A slow one loses its turn.
 _TURN_SECONDS = 1
 _RETURNS_ALLOWED = 3
+FRESH_SECONDS = 1  # For that long a decision to evict stands without another look.
 
 
 @dataclass
@@ -64,12 +65,22 @@ class Ledger:
             pause = min(_FIRST_RETRY_SECONDS * 2 ** min(attempt.tries - 1, 10), _LONGEST_RETRY_SECONDS)
             attempt.retry_at = now + max(pause, reply.retry_after)
 
+    def record_withheld(self, pod: Pod) -> None:
+        """It was not sent after all, and is due again."""
+        attempt = self.attempts[pod.uid]
+        attempt.in_flight = False
+        attempt.tries -= 1
+        if not attempt.tries:
+            del self.attempts[pod.uid]
+
     @property
     def is_awaiting_replies(self) -> bool:
         return any(attempt.in_flight for attempt in self.attempts.values())
 
-    def is_in_hand(self, pod: Pod) -> bool:
-        return pod.uid in self.evicted or (pod.uid in self.attempts and self.attempts[pod.uid].in_flight)
+    def is_in_hand(self, pod: Pod, now: float) -> bool:
+        attempt = self.attempts.get(pod.uid)
+        is_just_sent = attempt is not None and attempt.in_flight and now < attempt.sent_at + FRESH_SECONDS
+        return is_just_sent or pod.uid in self.evicted
 
     def evicted_from(self, node: str) -> list[Pod]:
         return list(self._evicted_by_node.get(node, {}).values())

@@ -24,6 +24,7 @@ _KUBELET_SECONDS = 10
 @dataclass
 class Step:
     evict: list[Pod] = field(default_factory=list)
+    may_go: set[str] = field(default_factory=set)  # The UIDs of all that nothing keeps, whether or not a try is due.
     hand_over: list[Pod] = field(default_factory=list)
     blockers: list[Finding] = field(default_factory=list)  # Each pod that has to go has one.
     skipped: list[Finding] = field(default_factory=list)
@@ -120,6 +121,7 @@ class _Planner:
         return wanted is not None and pod.uid not in self._ledger.evicted and wanted < (pod.deletion_grace or 0)
 
     def _try(self, pod: Pod) -> None:
+        self.step.may_go.add(pod.uid)
         covering = self._snapshot.budgets_of(pod)
         names = {budget.full_name for budget in covering}
         if self._ledger.is_due(pod, covering, self._now) and self._busy_budgets.isdisjoint(names):

@@ -43,10 +43,10 @@ class View:
             mirror.follow()
         self._families.follow()
 
-    def refresh(self, names: Iterable[str], explanations: bool = False) -> None:
+    def refresh(self, names: Iterable[str], everything: bool = False) -> None:
         """A watch may lag, so each conclusion rests on a new list."""
-        refresh([*self._own.mirrors(names), *(self._shared if explanations else ())])
-        if explanations:
+        refresh([*self._own.mirrors(names), *(self._shared if everything else ())])
+        if everything:
             self._families.forget()
             self._unready.clear()
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, Callable, TypeVar
 
 from .._progress import Progress
-from .._service import Connected, Deadline
+from .._service import Connected, Deadline, IsWanted, Withheld, always
 from .errors import ApiError, LoginFailed, Unreachable
 from .parallel import MOST_IN_FLIGHT
 from .resources import EVENTS, LEASES, Ref
@@ -26,6 +26,8 @@ _FEWEST_EDIT_TRIES = 5
 _WAITING = "Waiting for the API server."
 _FIRST_PAUSE_SECONDS = 0.1
 _LONGEST_PAUSE_SECONDS = 2
+_OUTAGE_SECONDS = 1  # A request that fails for less than that leaves other answers as good as they were.
+_MOST_LOOKS = 3
 # The server ends each watch before the read would time out, so a silent connection shows as an error.
 _WATCH_SECONDS = READ_SECONDS - 5
 
@@ -37,6 +39,7 @@ class Client(Connected):
         self._progress = progress
         self._in_flight = threading.Semaphore(MOST_IN_FLIGHT)
         self._quiet = Deadline(0)
+        self.outages = 0  # It rises for as long as one lasts.
 
     @property
     def address(self) -> str:
@@ -97,11 +100,11 @@ class Client(Connected):
             else:
                 return
 
-    def delete(self, ref: Ref, uid: str) -> None:
+    def delete(self, ref: Ref, uid: str, is_wanted: IsWanted = always) -> None:
         """Unless it has gone, or another object has taken its name."""
         body = {"preconditions": {"uid": uid}}
         try:
-            self._unless_gone(functools.partial(self.write_once, f"delete {ref}", "DELETE", ref, body))
+            self._unless_gone(lambda: self.write_once(f"delete {ref}", "DELETE", ref, body, is_wanted=is_wanted))
         except ApiError as error:
             if error.status != 409:
                 raise
@@ -129,11 +132,24 @@ class Client(Connected):
         """Ask a question that the server takes as a POST, and does not store."""
         return self._persist(lambda: self._read(f"create {ref}", "POST", ref, ref.url(), body))
 
-    def write_once(self, action: str, method: str, ref: Ref, body: Json, manager: str = "") -> Json:
+    def between_outages(self, look: Callable[[], T]) -> T:
+        """Look again if an outage came in between, since what was read before it is old."""
+        for _ in range(_MOST_LOOKS - 1):
+            outages = self.outages
+            seen = look()
+            if self.outages == outages:
+                return seen
+        return look()
+
+    def write_once(
+        self, action: str, method: str, ref: Ref, body: Json, manager: str = "", is_wanted: IsWanted = always
+    ) -> Json:
         """For a write that is not safe to repeat without a fresh look."""
         with self._turn(ref):
             if ref.plural not in _UNGUARDED:
                 self.before_write()
+            if not is_wanted():
+                raise Withheld
             reply = self._transport.request(action, method, ref.url(fieldManager=manager), body)
         self.has_written = True
         return reply
@@ -215,6 +231,9 @@ class Client(Connected):
                 self.is_known_good |= isinstance(error, ApiError) and error.is_from_kubernetes
                 if not (self._may_pass(error) and self.may_retry(started, deadline)):
                     raise
+                is_throttled = isinstance(error, ApiError) and error.is_throttling  # Watches go on meanwhile.
+                if not is_throttled and time.monotonic() + pause > started + _OUTAGE_SECONDS:
+                    self.outages += 1
                 if not self._progress.status.startswith(_WAITING):
                     status = self._progress.status
                 self._progress.status = f"{_WAITING} {error}"

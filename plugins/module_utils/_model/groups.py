@@ -70,7 +70,7 @@ class Group:
     machines: Sequence[Machine]  # Not those on their way out.
     is_open: bool = False
     largest_size: int | None = None
-    crowded_zone: str = ""  # Where the provider would end a machine of its own choice, were the group closed now.
+    crowded_zones: Sequence[str] = ()  # Fullest first. Were the group closed, the provider might end a machine there.
     lost: Sequence[str] = ()  # The original machines that have gone.
     others: Sequence[Machine] = ()  # They still exist, but do not count: on their way out, or set aside.
     is_mixed: bool = False  # Its machines differ, so each that is replaced needs a stand-in of its own.

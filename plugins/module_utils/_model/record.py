@@ -9,7 +9,8 @@ from dataclasses import asdict, dataclass, field, replace
 
 from .._errors import NoderollError
 from .health import Displaced
-from .objects import Json
+from .marks import mark_of
+from .objects import Json, Node
 from .stored import Added, dump_stored, load_stored
 from .tenure import Home
 
@@ -66,6 +67,11 @@ class Record:
         older = [(name, why) for name, why in self.reasons.items() if name not in reasons]
         newer = [(name, why[:_LONGEST_NODE_REASON]) for name, why in reasons.items()]
         return replace(self, reasons=dict([*older, *newer][-_MOST_REASONS:]))
+
+    def has_registered_again(self, node: Node) -> bool:
+        """Between its drain and its gate, and so lost its mark. A replacement that took its name is another node."""
+        is_same_machine = self.drained_machines.get(node.name) == node.provider_id
+        return is_same_machine and node.created > self.newest_node and not mark_of(node)
 
     @property
     def settings(self) -> Json:

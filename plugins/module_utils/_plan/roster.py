@@ -149,11 +149,9 @@ class Roster:
         return NOTHING_TO_DO if node.name in self._idle else ""
 
     def _has_registered_again(self, node: Node) -> bool:
-        """The record names a node from its drain until its gate. A replacement that took its name is another node."""
-        past = self._past
-        if not past or mark_of(node) or self._settings.success_label.is_in(node.labels):
+        if not self._past or self._settings.success_label.is_in(node.labels):
             return False
-        return past.drained_machines.get(node.name) == node.provider_id and node.created > past.newest_node
+        return self._past.has_registered_again(node)
 
     def _is_marked_for_roll(self, node: Node) -> bool:
         mark = mark_of(node)

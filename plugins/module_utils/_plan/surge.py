@@ -148,12 +148,17 @@ class GroupNodes:
 
     @property
     def can_even_out(self) -> bool:
-        """By one more machine, which goes to the emptiest zone, and one less in the fullest."""
+        """By one more machine, which goes to the emptiest zone, and one less in a crowded one."""
         group = self.group
         has_room = self.surge != 0 and (group.largest_size is None or group.size < group.largest_size)
         is_at_rest = len(group.machines) == group.original_size and not self.count_out()
-        zones_of_the_new = {each.zone for each in group.machines if each.is_new and each.zone}
-        return has_room and is_at_rest and group.crowded_zone in zones_of_the_new
+        return has_room and is_at_rest and bool(self.zone_to_relieve)
+
+    @property
+    def zone_to_relieve(self) -> str:
+        """Only a machine that the roll has launched is the roll's to move."""
+        zones_of_the_new = {each.zone for each in self.group.machines if each.is_new}
+        return next((zone for zone in self.group.crowded_zones if zone in zones_of_the_new), "")
 
     @property
     def unevenness(self) -> int:

@@ -16,6 +16,7 @@ from .._aws.state import original_instances
 from .._aws.surge import Surge
 from .._model.groups import EC2_PROVIDER_ID, Group, Machine
 from .._model.objects import Node
+from .._service import IsWanted
 from .provider import Access, Provider
 
 _GROUP_NAME = re.compile(r"[a-z-]+\d+/.+")
@@ -56,7 +57,7 @@ class AutoScaling(Provider):
             machines=[machine for each, machine in machines.items() if each.is_live],
             is_open=surge.is_open,
             largest_size=None if self._terms.exceeds_max_size else state.original.max,
-            crowded_zone=rules.crowded_zone(group, state),
+            crowded_zones=rules.crowded_zones(group, state),
             lost=[each for each in original_instances(group) if not group.holds(each)],
             others=[machine for each, machine in machines.items() if not each.is_live],
         )
@@ -73,10 +74,10 @@ class AutoScaling(Provider):
     def grow(self, name: str, size: int) -> None:
         self._surge(name).grow(size)
 
-    def retire(self, name: str, machine_id: str) -> None:
+    def retire(self, name: str, machine_id: str, is_wanted: IsWanted) -> None:
         surge = self._surge(name)
         surge.require_rollable()
-        surge.retire(machine_id)
+        surge.retire(machine_id, is_wanted)
 
     def how_it_left(self, name: str, instance: str) -> str:
         region, _slash, own_name = name.partition("/")

@@ -12,6 +12,7 @@ from .._kube.client import Client
 from .._model.groups import Group
 from .._model.objects import Node
 from .._progress import Progress
+from .._service import IsWanted
 from .._settings.settings import Settings
 
 _SHORTEST_POLL_SECONDS = 0.25
@@ -80,10 +81,11 @@ class Provider(ABC):
         self.grow(name, size)
 
     @abstractmethod
-    def retire(self, name: str, machine_id: str) -> None:
+    def retire(self, name: str, machine_id: str, is_wanted: IsWanted) -> None:
         """Have that machine ended. The group shrinks, but not below its original size.
 
         It may be one of the group's `others`, or have gone. The proof is that `read` no longer shows it.
+        Give `is_wanted` to the write that ends it. Where that raises Withheld, leave the group as it was.
         """
 
     def how_it_left(self, name: str, instance: str) -> str:

@@ -10,9 +10,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ..._errors import ASK_THE_AUDIT_LOG, NoderollError, counted, one_line
+from ..._errors import NoderollError, counted, one_line
 from ..._model import groups as model
 from ..._model.objects import Json, dig
+from ..._service import IsWanted, Withheld
 from .groups import ANOTHER_ROLL, MachineGroup, annotating
 from .objects import DEPLOYMENT_NAME, PAUSED, SURGE, Deployment, Machine, Object, Scalable, Surge
 
@@ -83,18 +84,18 @@ class DeploymentGroup(MachineGroup):
 
         self._edit(_DEPLOYMENTS, self._deployment, change)
 
-    def retire(self, name: str) -> None:
+    def retire(self, name: str, is_wanted: IsWanted) -> None:
         machine = next((each for each in self._live if each.name == name), None)
         if machine:
             model.raise_refusal(self.name, next(self._obstacles(), ""))
             if self._has_grown:
                 self._pause()
-                if self._management.takes_pods(machine):  # The pause takes a while.
-                    self._finish_shrinking()
-                    raise NoderollError(
-                        f"Someone uncordoned node {machine.node}, so it was not terminated. {ASK_THE_AUDIT_LOG}"
-                    )
-            self._management.client.delete(self._management.ref("machines", self._namespace, name), machine.uid)
+            ref = self._management.ref("machines", self._namespace, name)
+            try:
+                self._management.client.delete(ref, machine.uid, is_wanted)
+            except Withheld:
+                self._finish_shrinking()
+                raise
             self.look()
         self._finish_shrinking()
 

@@ -10,6 +10,7 @@ from ..._errors import NoderollError
 from ..._kube.parallel import for_each
 from ..._model import groups as model
 from ..._model.objects import Json
+from ..._service import IsWanted
 from ..._settings.settings import Settings
 from .management import ELSEWHERE, Management
 from .objects import DEPLOYMENT_NAME, SKIP_REMEDIATION, Machine, Object
@@ -63,7 +64,7 @@ class MachineGroup:
     def grow(self, size: int) -> None:
         raise NoderollError(f"Group {self.name} is not a MachineDeployment, and cannot grow. Set surge=0.")
 
-    def retire(self, name: str) -> None:
+    def retire(self, name: str, is_wanted: IsWanted) -> None:
         raise NoderollError(
             f"Group {self.name} is not a MachineDeployment, so its Machine {name} was not deleted. Leave its nodes out."
         )

@@ -13,8 +13,8 @@ from ..._kube.access import denied
 from ..._kube.client import Client
 from ..._kube.connection import resolve_options
 from ..._kube.errors import LoginFailed
-from ..._kube.resources import NODES, Ref
-from ..._model.objects import Json, Node
+from ..._kube.resources import Ref
+from ..._model.objects import Json
 from ..._service import Deadline
 from ..._values import format_duration
 from ..provider import Access, poll_pause
@@ -58,11 +58,6 @@ class Management:
                 f"The account at {self.client.address} lacks these permissions of {_API_GROUP} in {namespace}: "
                 f"{', '.join(lacking)}. Grant them as in examples/cluster-api/rbac.yml."
             )
-
-    def takes_pods(self, machine: Machine) -> bool:
-        """By its Node, in the cluster that is rolled."""
-        item = self._access.client.get(NODES.named(machine.node)) if machine.node else None
-        return item is not None and not Node.from_api(item).cordoned
 
     def wait(self, condition: Callable[[], bool], what: str) -> None:
         """For a controller to notice a write, which takes it a moment."""

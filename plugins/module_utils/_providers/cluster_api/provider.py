@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from ..._errors import NoderollError, listing
 from ..._model.groups import EC2_PROVIDER_ID, Group, instance_of
 from ..._model.objects import Node
+from ..._service import IsWanted
 from ..provider import Access, Provider
 from .deployment import DeploymentGroup
 from .groups import MachineGroup
@@ -84,8 +85,8 @@ class ClusterApi(Provider):
     def grow(self, name: str, size: int) -> None:
         self._group(name).grow(size)
 
-    def retire(self, name: str, machine_id: str) -> None:
-        self._group(name).retire(machine_id)
+    def retire(self, name: str, machine_id: str, is_wanted: IsWanted) -> None:
+        self._group(name).retire(machine_id, is_wanted)
 
     def cancel_unfilled(self, name: str) -> None:
         self._group(name).cancel_unfilled()

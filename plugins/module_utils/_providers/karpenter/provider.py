@@ -21,6 +21,7 @@ from ..._kube.resources import Ref
 from ..._model.groups import Group, Machine, NoSuchGroup, instance_of, raise_refusal
 from ..._model.objects import Json, Node
 from ..._model.stored import dump_stored, load_stored
+from ..._service import IsWanted
 from ..provider import Access, Provider
 from .objects import API_VERSION, POOL_LABEL, NodeClaim, NodePool, total_usage
 
@@ -175,10 +176,10 @@ class Karpenter(Provider):
             if claim and not claim.is_deleted and claim not in members.models.values():
                 self._provide(name, members, claim, models)
 
-    def retire(self, name: str, machine_id: str) -> None:
+    def retire(self, name: str, machine_id: str, is_wanted: IsWanted) -> None:
         claim = self._members(name).claims.get(machine_id)
         if claim and not claim.is_deleted:
-            self._client.delete(NODE_CLAIMS.named(claim.name), claim.uid)
+            self._client.delete(NODE_CLAIMS.named(claim.name), claim.uid, is_wanted)
 
     def cancel_unfilled(self, name: str) -> None:
         for claim in self._members(name).unlaunched:
