@@ -65,7 +65,10 @@ def warm_start(tmp_path_factory):
     if "NODEROLL_TEST_VENV" in os.environ:
         return {}
     folder = Path(__file__).parent / "warm_start"
-    return {"PYTHONPATH": str(folder), "TEST_WARM_START_CACHE": str(tmp_path_factory.mktemp("warm-start"))}
+    own = tmp_path_factory.getbasetemp()
+    cache = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "warm-start"  # Workers share one.
+    cache.mkdir(exist_ok=True)
+    return {"PYTHONPATH": str(folder), "TEST_WARM_START_CACHE": str(cache)}
 
 
 @pytest.fixture

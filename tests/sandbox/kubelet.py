@@ -44,11 +44,13 @@ class Kubelets:
         self._due = queue.PriorityQueue()
         self._sequence = itertools.count()
         self._closed = threading.Event()
+        self._has_news = threading.Event()
         pods.listeners.append(self._on_pod)
         threading.Thread(target=self._run, daemon=True).start()
 
     def close(self):
         self._closed.set()
+        self._has_news.set()
         self.heartbeats.close()
 
     def start(self, name):
@@ -79,11 +81,14 @@ class Kubelets:
         if delay != "never" and key not in self._planned:
             self._planned.add(key)
             self._due.put((time.monotonic() + float(delay), next(self._sequence), action, pod))
+            self._has_news.set()
 
     def _run(self):
         while not self._closed.is_set():
-            if self._due.empty() or self._due.queue[0][0] > time.monotonic():
-                self._closed.wait(0.01)
+            seconds = None if self._due.empty() else self._due.queue[0][0] - time.monotonic()
+            if seconds is None or seconds > 0:
+                self._has_news.wait(seconds)
+                self._has_news.clear()
                 continue
             _, _, action, pod = self._due.get()
             if pod["spec"]["nodeName"] in self._dead or not self._try(action, pod):

@@ -378,6 +378,8 @@ class RandomRoll(World):
                 self.cluster.kubelets.start(name)
             if name in self._cordoned and node["metadata"].get("managedFields", [{}])[0].get("manager") == "kubectl":
                 self.cluster.cordon(name, False)
+        if len(self.cluster.nodes()) < 2:  # Remediations have deleted the others, and no budget would let it drain.
+            self.cluster.add_node("node-new")
         more = {f"{PREFIX}retry_failed": True, f"{PREFIX}accept_damage": True}
         left = [replace(each, variables={**each.variables, **more}, task_timeout=0) for each in self._commands]
         for _ in range(_MOST_RUNS):

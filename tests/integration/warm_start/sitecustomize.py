@@ -1,5 +1,8 @@
 """Python loads this at its start. It keeps on disk what Ansible would compile or parse afresh in each run or task."""
 
+import atexit
+import functools
+import gc
 import hashlib
 import marshal
 import os
@@ -35,7 +38,7 @@ def remember_packed_modules():
 def remember_dataclasses():
     import dataclasses
 
-    compiled = remembered(lambda source: compile(source, "<string>", "exec"), str)
+    compiled = functools.cache(remembered(lambda source: compile(source, "<string>", "exec"), str))
     dataclasses.exec = lambda source, *scopes: exec(compiled(source), *scopes)
 
 
@@ -61,8 +64,35 @@ def remember_the_roles_templates():
     Environment.compile = compile_template
 
 
+def remember_plain_yaml():
+    """Ansible's own settings and the options of its plugins. Playbooks and variables have another loader."""
+    import yaml
+
+    afresh = yaml.load
+    recall = remembered(lambda text: afresh(text, yaml.CSafeLoader), lambda text: text)
+
+    def load(stream, Loader):
+        if Loader is not yaml.CSafeLoader:
+            return afresh(stream, Loader)
+        return recall(stream.read() if hasattr(stream, "read") else stream)
+
+    yaml.load = load
+
+
+def share_strings():
+    """Each import of a role copies its argument specs, string by string, though none can change."""
+    from ansible.module_utils._internal._datatag import _AnsibleTaggedStr
+
+    _AnsibleTaggedStr.__deepcopy__ = lambda text, _memo: text
+
+
+# These processes end too soon for garbage to matter.
+gc.set_threshold(100_000)
+atexit.register(gc.freeze)
 remember_packed_modules()
 if any(os.path.basename(word) == "ansible-playbook" for word in sys.orig_argv[1:2]):
     remember_dataclasses()
     remember_collections()
     remember_the_roles_templates()
+    remember_plain_yaml()
+    share_strings()
