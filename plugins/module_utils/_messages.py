@@ -242,6 +242,7 @@ class ClaimNodes(Request[Claimed]):
     any_held: bool = False
     are_spares: bool = False
     to_come: Sequence[str] = ()  # The nodes, with these, whose order may yet change.
+    waits: bool = True  # For room. Not if an earlier batch has waited in vain.
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import pytest
 from tests.sandbox.waiting import wait_until
 
 from .runner import ROLL, family, has_ended
-from .scenes import FIRST, FOURTH, SECOND, THIRD, Latch, block_with_budget, marked, note, record, tainted
+from .scenes import FIRST, FOURTH, LOG, SECOND, THIRD, Latch, block_with_budget, marked, note, own_play, record, tainted
 
 
 @pytest.mark.parametrize("how", ["ctrl_c", "kill_the_parent_alone"])
@@ -38,6 +38,28 @@ def test_a_drain_does_not_outlive_its_playbook(ansible, cluster):
     os.kill(run.process.pid, signal.SIGKILL)
 
     wait_until(lambda: all(map(has_ended, workers)), "the workers to end")
+
+
+@pytest.mark.simulated
+def test_a_users_play_gets_past_the_hosts_that_a_held_node_leaves_no_room_for(ansible, cluster):
+    *others, held = nodes = cluster.add_nodes(4)
+    ansible.write("broken", "")
+    settings = {
+        "roll_id": "r",
+        "max_unavailable": 1,
+        "health_timeout": 60,
+        "exec": f"{LOG}; [ ! -e broken ] || exit 11",
+    }
+    assert ansible.play(own_play(1, **settings), *ansible.inventory(nodes[::-1])).status == 2
+    (ansible.folder / "broken").unlink()
+    play, began = own_play(1, **settings, retry_failed=True), cluster.now()
+
+    retry = ansible.play(play, *ansible.inventory(nodes))
+
+    assert (ansible.lines(), cluster.cordoned(), record(cluster)["status"]) == ([held, held], [], "unfinished")
+    assert f"Left for the next run, because an earlier one left {held} out: {THIRD}" in retry.text
+    assert cluster.now() < began + 2 * 60, "only the first waits for room"
+    assert (ansible.play(play, *ansible.inventory(nodes)).status, ansible.lines()[2:]) == (0, others)
 
 
 @pytest.mark.simulated

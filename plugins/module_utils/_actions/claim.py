@@ -54,7 +54,7 @@ def rest(cluster: Cluster, request: Rest) -> str:
 
 
 def claim_nodes(cluster: Cluster, request: ClaimNodes) -> Claimed:
-    deadline = Deadline(cluster.settings.health_timeout)
+    deadline = Deadline(cluster.settings.health_timeout if request.waits else 0)
     backoff = random.Random(f"{cluster.run} {request.number}")
     while not (claimed := _Claim(cluster, request, deadline).attempt()):
         if deadline.has_passed:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from ...module_utils._errors import listing
-from ...module_utils._messages import Claimed, ClaimNodes, DrainNodes, GiveBack, MarkWaiting, NoteUnfit, Report
+from ...module_utils._messages import Claimed, DrainNodes, GiveBack, MarkWaiting, NoteUnfit, Report
 from ...module_utils._model.outcomes import Outcome, Verdict
 from ...module_utils._plan.roster import NOTHING_TO_DO
 from ...module_utils._plan.upgrade import describe_overtaking
@@ -74,10 +74,10 @@ def _why_too_early(run: Run, nodes: Sequence[str]) -> str:
 def _claim(run: Run, step: Step, names: Sequence[str]) -> None:
     bastions = [name for name in names if name in run.plan.bastions]
     request = scheduler.claim_request(run, step, [name for name in names if name not in bastions])
-    step.ask(request, partial(_take_claim, request=request, bastions=bastions))
+    step.ask(request, partial(_take_claim, bastions=bastions))
 
 
-def _take_claim(run: Run, step: Step, claimed: Claimed, request: ClaimNodes, bastions: Sequence[str]) -> None:
+def _take_claim(run: Run, step: Step, claimed: Claimed, bastions: Sequence[str]) -> None:
     if claimed.pause:
         run.pause(claimed.pause)
         return
@@ -95,7 +95,7 @@ def _take_claim(run: Run, step: Step, claimed: Claimed, request: ClaimNodes, bas
     batch.claimed = [*bastions, *report.advanced]
     batch.ahead = claimed.ahead
     if claimed.obstacle:
-        scheduler.meet_obstacle(run, step, claimed.obstacle, request.limits.in_flight)
+        scheduler.meet_obstacle(run, step, claimed.obstacle)
     for name in started:
         run.node(name).attempts += 1
         run.node(name).facts = claimed.facts.get(name, {})

@@ -127,7 +127,8 @@ def claim_request(run: Run, step: Step, nodes: Sequence[str], are_spares: bool =
     )
     any_held = bool(run.plan.held) or any(outcome.holds for outcome in run.outcomes.values())
     run.claims += 1
-    return ClaimNodes(nodes, limits, run.claims, any_held, are_spares, reorderable(run, nodes))
+    is_hopeless = bool(run.postponed and _out_to_come(run, step))
+    return ClaimNodes(nodes, limits, run.claims, any_held, are_spares, reorderable(run, nodes), waits=not is_hopeless)
 
 
 def reorderable(run: Run, nodes: Sequence[str]) -> list[str]:
@@ -183,19 +184,23 @@ def wait_for_peers(run: Run, step: Step) -> bool:
     return True
 
 
-def meet_obstacle(run: Run, step: Step, obstacle: str, in_flight: Sequence[str]) -> None:
+def meet_obstacle(run: Run, step: Step, obstacle: str) -> None:
     if wait_for_peers(run, step):
         return
     batch = run.batch(step.key)
-    # The play may come to the nodes in flight only later. To stop before them would be to stop for ever.
-    if len(in_flight) >= batch.limit and _nodes_to_come(run, step) & set(in_flight):
-        cause = f"the batch is full of what an earlier run left out ({listing(in_flight)})"
-        step.say(f"Left for the next run, because {cause}: {listing(batch.queue)}")
+    # The play may come only later to the nodes that are in the way. To stop before them would be to stop for ever.
+    if out := _out_to_come(run, step):
+        step.say(f"Left for the next run, because an earlier one left {listing(out)} out: {listing(batch.queue)}")
         for name in batch.queue:
             run.node(name).is_postponed = True
         batch.queue = []
     else:
         run.stop(obstacle)
+
+
+def _out_to_come(run: Run, step: Step) -> list[str]:
+    to_come = _nodes_to_come(run, step)
+    return [name for name in run.pending if name in to_come and run.is_out(name)]
 
 
 def startable(run: Run, batch: Batch) -> list[str]:
