@@ -25,8 +25,8 @@ unexport PYTHONDONTWRITEBYTECODE
 .SECONDEXPANSION:
 
 test:
-	$(MAKE) --jobs 2 lint sanity $(KUBERNETES) .tools/kubernetes-1.33.ready .tools/hosts.ready .tools/monitoring.ready \
-		$(CORNERS:%=versions-%)
+	$(MAKE) --jobs 3 $(CORNERS:%=versions-%) lint sanity $(KUBERNETES) .tools/kubernetes-1.33.ready .tools/hosts.ready \
+		.tools/monitoring.ready
 	$(RUN) python -m pytest --numprocesses 3 --dist worksteal
 
 test-matrix:

@@ -10,6 +10,7 @@ from dataclasses import fields, is_dataclass
 from typing import Any
 
 _PACKAGE = __name__.rpartition(".")[0]
+_PLAIN = {str, int, float, bool, type(None)}
 
 
 def encode(message: object) -> str:
@@ -23,6 +24,8 @@ def decode(text: str) -> Any:
 def _flatten(value: Any) -> Any:
     """Each JSON object has one key, which names its type."""
     kind = type(value)
+    if kind in _PLAIN:
+        return value
     name = f"{kind.__module__.removeprefix(_PACKAGE)}:{kind.__name__}"
     if isinstance(value, enum.Enum):
         return {name: [value.value]}

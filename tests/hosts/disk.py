@@ -15,6 +15,8 @@ PrintLastLog no
 Subsystem sftp internal-sftp
 UsePAM no
 """
+# Python compiles each file of a packed module twice.
+_COMPILE_ONCE = "import functools, zipimport as z; z._compile_source = functools.lru_cache(z._compile_source)"
 _FILES = {
     f"boot/vmlinuz-{KERNEL}": "",
     "etc/apt/sources.list": "".join(
@@ -32,6 +34,7 @@ _FILES = {
     "etc/test-host": "",
     "etc/yum.repos.d/test.repo": "[test]\nname=test\nbaseurl=file:///srv/rpms\ngpgcheck=0\n",
     "srv/repository/.keep": "",
+    "usr/lib/python3/dist-packages/compile-once.pth": _COMPILE_ONCE,
     "usr/sbin/init": (Path(__file__).parent / "init.py").read_text(),
     "usr/sbin/shutdown": _SHUTDOWN,
     "var/lib/dpkg/status": "",

@@ -3,6 +3,7 @@
 import json
 import re
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -191,7 +192,8 @@ def test_with_a_ca_and_passwords_all_is_reached_and_no_secret_shows(ansible, clu
     alertmanager, gateway = serve(Alertmanager, guarded=True), serve(Pushgateway, guarded=True)
     prometheus = serve(Prometheus, guarded=True, rules=[{"record": "all_is_well", "expr": "vector(1)"}])
     prometheus.await_values("all_is_well", [1])
-    ansible.write("site/sitecustomize.py", SYSLOG_TO_A_FILE)
+    warm_start = Path(ansible.environment.get("PYTHONPATH", ""), "sitecustomize.py")  # This one takes its place.
+    ansible.write("site/sitecustomize.py", (warm_start.read_text() if warm_start.exists() else "") + SYSLOG_TO_A_FILE)
     ansible.write("settings", f"It has {listener.notify_url} and {gateway.setting}")
 
     run = ansible.roll(

@@ -22,7 +22,9 @@ from ansible_collections.noderoll.core.plugins.module_utils._aws.client import C
 from ansible_collections.noderoll.core.plugins.module_utils._errors import NoderollError
 from ansible_collections.noderoll.core.plugins.module_utils._kube.client import Client
 from ansible_collections.noderoll.core.plugins.module_utils._kube.errors import ApiError, Unreachable
-from ansible_collections.noderoll.core.plugins.module_utils._model.record import load_record
+from ansible_collections.noderoll.core.plugins.module_utils._kube.resources import Ref
+from ansible_collections.noderoll.core.plugins.module_utils._model.phases import Move
+from ansible_collections.noderoll.core.plugins.module_utils._model.record import Record, load_record
 from ansible_collections.noderoll.core.plugins.module_utils._model.tenure import Holder
 from ansible_collections.noderoll.core.plugins.module_utils._operation import Context, failure
 from ansible_collections.noderoll.core.plugins.module_utils._options import read_settings
@@ -106,6 +108,7 @@ def running_in(world):
         (Note, "write", lambda note, value: run().notes.__setitem__(note.path, _dump(value))),
         (Note, "read", lambda note: pickle.loads(run().notes.get(note.path, b"N."))),
         (Note, "pop", lambda note: pickle.loads(run().notes.pop(note.path, b"N."))),
+        (Ref, "url", _url),
         (group, "_node_numbers", itertools.count(1)),
         (AwsClient, "region", REGION),
         (AwsClient, "_service", lambda _client, name: world.aws.service(name)),
@@ -123,7 +126,8 @@ def running_in(world):
 
 
 _load_record = functools.lru_cache(load_record)
-_frozen = {}  # By ID. A run's job and plan never change, and are most of what each save would copy.
+_url = functools.lru_cache(4096)(Ref.url)
+_frozen = {}  # By ID. These parts of a run never change, and are most of what each save would copy.
 
 
 def _freeze(value):
@@ -137,7 +141,7 @@ def _thaw(key):
 
 def _dump(value):
     pickler = pickle.Pickler(file := io.BytesIO())
-    pickler.dispatch_table = {Job: _freeze, Plan: _freeze}
+    pickler.dispatch_table = dict.fromkeys((Job, Plan, Record, Move), _freeze)
     pickler.dump(value)
     return file.getvalue()
 

@@ -90,8 +90,8 @@ def share_strings():
 gc.set_threshold(100_000)
 atexit.register(gc.freeze)
 remember_packed_modules()
+remember_dataclasses()
 if any(os.path.basename(word) == "ansible-playbook" for word in sys.orig_argv[1:2]):
-    remember_dataclasses()
     remember_collections()
     remember_the_roles_templates()
     remember_plain_yaml()
