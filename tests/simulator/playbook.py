@@ -381,7 +381,7 @@ class Run:
             "hostvars": self.hostvars,
             "playbook_dir": "/",
         }
-        context.CLIARGS = {
+        options = {
             "args": (f"noderoll.core.{command.playbook}",),
             "inventory": ("inventory.yml",) if command.inventory else (),
             "forks": command.forks,
@@ -389,8 +389,13 @@ class Run:
             "subset": command.limit,
             "extra_vars": command.words or (json.dumps(command.variables),),
         }
+
+        def work():
+            context.CLIARGS = options  # Only now, since all runs share it.
+            results.append(Step(self, task).run(task_vars=task_vars))
+
         timeout = STEP_TASK.get("timeout", command.task_timeout)
-        thread = self._clock.spawn(lambda: results.append(Step(self, task).run(task_vars=task_vars)), worker)
+        thread = self._clock.spawn(work, worker)
         self._clock.join([thread], timeout if timeout and step != "await_turn" else None)
         worker.kill()
         result = results[0] if results else {"failed": True, "msg": "The task timed out.", "timedout": True}
