@@ -51,9 +51,10 @@ _STEPS: dict[str, Callable[[TaskContext], Result]] = {
     "open": batch_steps.open_roll,
     "drain": batch_steps.drain,
     "close": batch_steps.close_roll,
+    # For the hosts of a batch that start their remediation together.
+    "confirm": host_steps.confirm,
     # For each host.
     "examine": examining.examine,
-    "confirm": host_steps.confirm,
     "upgrade": upgrading.upgrade,
     "exec": host_steps.execute,
     "record": host_steps.record,

@@ -267,11 +267,10 @@ class NoteUnfit(Request[None]):
 
 
 @dataclass(frozen=True)
-class ConfirmEmpty(Request[Optional[Verdict]]):
-    """The reply is the verdict on a node whose remediation may not start. With no portrait, only the lock counts."""
+class ConfirmEmpty(Request[dict[str, Verdict]]):
+    """The reply has a verdict on each node whose remediation may not start. With no nodes, only the lock counts."""
 
-    node: str
-    portrait: Portrait | None
+    portraits: Mapping[str, Portrait]
 
 
 @dataclass(frozen=True)

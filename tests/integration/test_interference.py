@@ -12,6 +12,7 @@ from .runner import family, has_ended
 from .scenes import (
     CONTROL_PLANE,
     FIRST,
+    FOURTH,
     LOG,
     SECOND,
     THIRD,
@@ -118,22 +119,23 @@ def test_a_run_that_wakes_without_its_lock_changes_nothing_and_starts_nothing(an
 
 @pytest.mark.parametrize("work", [simulated("exec"), "tasks"])
 def test_a_node_that_is_uncordoned_while_it_waits_for_a_fork_is_drained_again_first(ansible, cluster, work):
-    nodes = cluster.add_nodes(3)
-    latch = Latch(ansible, FIRST)
+    *batch, spare = cluster.add_nodes(5)
+    latch = Latch(ansible, FIRST, SECOND)
     find = "kubectl get pods -A -o name --field-selector spec.nodeName=$KUBE_NODE_NAME >> found"
     ansible.write("work.yml", on_the_host(f"{find}; {latch.command}"))
     remediation = {"exec": f"{find}; {latch.command}"} if work == "exec" else {"remediation": "work.yml"}
-    run = ansible.start_roll(*ansible.inventory(nodes), "--forks", "1", batch=2, **remediation)
+    run = ansible.start_roll(*ansible.inventory(batch), "--forks", "2", batch=4, **remediation)
     latch.wait_for_arrival()
 
-    cluster.cordon(SECOND, False)
-    cluster.cordon(THIRD)
+    cluster.cordon(FOURTH, False)
+    cluster.cordon(spare)
     cluster.deploy(manifests.deployment("web", 4))
-    cluster.cordon(THIRD, False)
+    cluster.cordon(spare, False)
     latch.open()
 
-    assert (run.wait().status, ansible.lines(), ansible.lines("found")) == (0, nodes, [])
-    assert f"{SECOND} will be tried again. Someone uncordoned it after its drain" in run.text
+    assert (run.wait().status, sorted(ansible.lines()), ansible.lines("found")) == (0, batch, [])
+    assert f"{THIRD} will be tried again" not in run.text
+    assert f"{FOURTH} will be tried again. Someone uncordoned it after its drain" in run.text
 
 
 def test_evictions_stop_when_someone_uncordons_the_node(ansible, cluster):

@@ -8,6 +8,7 @@ from ansible_collections.noderoll.core.plugins.module_utils._providers.registry 
     Karpenter,
 )
 from tests.sandbox import manifests
+from tests.simulator.playbook import OK
 from tests.simulator.providers import PROVIDERS
 
 from .scenes import FIRST, LOG, SECOND, block_with_budget, crowd_first_node, kind_of_write, lift_budget, place, record
@@ -112,6 +113,26 @@ def test_a_look_that_an_outage_cut_in_two_starts_no_remediation(ansible, cluster
     run = ansible.roll(target=FIRST, exec=LOG)
 
     assert (run.status, cordons, "Someone uncordoned it" in run.text) == (0, [[FIRST]], True)
+
+
+@pytest.mark.parametrize("delay", [cut_off, answer_slowly])
+def test_a_node_that_waited_for_the_look_at_its_peer_is_looked_at_again(ansible, cluster, world, delay):
+    nodes = cluster.add_nodes(3)
+    was_cordoned = []
+    world.remediate = lambda _run, _tasks, _host, node: was_cordoned.append(node in cluster.cordoned()) or OK
+
+    def after_the_first_node_is_read():
+        world.clock.sleep(0.5)
+        delay(world, lambda: cluster.cordon(FIRST, False))
+
+    at_next_read(
+        world, f"nodeName%3D{SECOND}", after_the_first_node_is_read, lambda: has_written(cluster, "remediating")
+    )
+
+    run = ansible.roll(*ansible.inventory(nodes), batch=2, remediation="work.yml")
+
+    assert (run.status, was_cordoned) == (0, [True] * 3)
+    assert f"{FIRST} will be tried again. Someone uncordoned it" in run.text
 
 
 @pytest.mark.parametrize(

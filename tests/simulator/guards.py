@@ -24,7 +24,7 @@ GUARDS = {
     "count a second cordon": mock.patch.object(marks, "has_a_later_cordon", return_value=False),
     "look at other locks": mock.patch.object(claim._Claim, "_marks_of_others", return_value={}),
     "confirm the lock": mock.patch.object(lock.Lock, "confirm", return_value=None),
-    "confirm an empty node": mock.patch.dict(perform._UNDER_THE_LOCK, {_messages.ConfirmEmpty: lambda *_: None}),
+    "confirm an empty node": mock.patch.dict(perform._UNDER_THE_LOCK, {_messages.ConfirmEmpty: lambda *_: {}}),
     "watch the cordon": mock.patch.object(Drain, "_find_uncordoned", return_value=[]),
     "notice an outage": mock.patch.object(client, "_OUTAGE_SECONDS", math.inf),
     "keep own deadlines": mock.patch.dict(playbook.STEP_TASK, clear=True),

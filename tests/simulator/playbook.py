@@ -226,28 +226,30 @@ class Run:
                 return reply
 
     def _remediate(self, reply, wave, hosts, host):
-        def confirm(name):
-            self.hostvars.raw_get(name)[OUTCOME] = ""
-            take("confirm", name)
-
         def run_tasks(name):
             for item in (item for item in reply["remediation"] if "tasks" in item):
                 if endings[name] == OK and self.hostvars[name][OUTCOME].lower() in ("", "success", "retired"):
                     endings[name] = self.world.remediate(self, item["tasks"], name, reply["nodes"][name])
 
-        def take(step, name):
-            if is_due[step] and endings[name] == OK and self._step(step, hosts, name, may_fail=True).get("failed"):
+        def execute(name):
+            if endings[name] == OK and self._step("exec", hosts, name, may_fail=True).get("failed"):
                 endings[name] = FAILED
 
-        items = [item["name"] for item in reply["remediation"]]
-        is_due = {"confirm": "confirm" in items, "exec": self._setup["has_exec"]}
         endings = {name: OK for name in hosts if name in wave}
-        self._each(endings, confirm, host)
+        for name in endings:
+            self.hostvars.raw_get(name)[OUTCOME] = ""
+        endings.update(dict.fromkeys(self._confirm(reply, list(endings), hosts, host), FAILED))
         self._each(endings, run_tasks, host)
-        self._each(endings, lambda name: take("exec", name), host)
+        if self._setup["has_exec"]:
+            self._each(endings, execute, host)
         for name, ending in endings.items():
             if self._survives(hosts, name, ending, reply["catches_loss"]):
                 self._step("record", hosts, name, request={"failed": ending != OK})
+
+    def _confirm(self, reply, wave, hosts, host):
+        if not wave or "confirm" not in (item["name"] for item in reply["remediation"]):
+            return {}
+        return self._step("confirm", hosts, host, request={"hosts": wave})["refusals"]
 
     def _settle(self, hosts, host=None, **variables):
         if self._setup["returns_with_hooks"] and not _are_gone(hosts, host):

@@ -23,6 +23,8 @@ from .record_store import RecordStore
 
 T = TypeVar("T")
 
+_LONGEST_LOOK_SECONDS = 3
+
 
 def on_each_node(work: Callable[[str, Report], object], names: Iterable[str]) -> Report:
     """Side by side, each with a report of its own. Their sum is in the order of the names."""
@@ -76,7 +78,7 @@ class Cluster:
             self.lock.confirm()
             return seen
 
-        return self.client.between_outages(under_the_lock)
+        return self.client.between_outages(under_the_lock, _LONGEST_LOOK_SECONDS)
 
     def reason_to_pause(self) -> str:
         return reason_to_pause(self.settings, self.records.read()[1], time.time())

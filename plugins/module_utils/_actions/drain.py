@@ -10,7 +10,7 @@ from .._drain.drain import Drain
 from .._drain.snapshot import Peers
 from .._drain.verdicts import Action, judge
 from .._errors import ASK_THE_AUDIT_LOG, NoderollError, listing
-from .._kube.parallel import meanwhile
+from .._kube.parallel import for_each, meanwhile
 from .._kube.resources import pods_on
 from .._messages import ConfirmEmpty, DrainNodes, GiveBack, Report
 from .._model import health
@@ -60,18 +60,19 @@ def drain_nodes(cluster: Cluster, request: DrainNodes) -> Report:
     return report
 
 
-def confirm_empty(cluster: Cluster, request: ConfirmEmpty) -> Verdict | None:
-    def look() -> tuple[Node | None, list[Pod]]:
-        listed = meanwhile(lambda: list(cluster.client.items(pods_on(request.node))))
-        return cluster.node(request.node), list(map(Pod.from_api, listed()))
+def confirm_empty(cluster: Cluster, request: ConfirmEmpty) -> dict[str, Verdict]:
+    verdicts = cluster.last_look(lambda: for_each(lambda each: _judge_node(cluster, *each), request.portraits.items()))
+    return {name: verdict for name, verdict in zip(request.portraits, verdicts) if verdict}
 
-    if not request.portrait:
-        return None
-    node, pods = cluster.last_look(look)
+
+def _judge_node(cluster: Cluster, name: str, portrait: health.Portrait) -> Verdict | None:
+    listed = meanwhile(lambda: list(cluster.client.items(pods_on(name))))
+    node = cluster.node(name)
+    pods = map(Pod.from_api, listed())
     if not node or not node.cordoned:
         what = "uncordoned it" if node else "deleted its Node"
         return Verdict(Outcome.RETRY_RETURN, f"Someone {what} after its drain, so it was not remediated.")
-    new = (pod for pod in pods if pod.uid not in request.portrait.pods)
+    new = (pod for pod in pods if pod.uid not in portrait.pods)
     if names := [pod.full_name for pod in new if judge(pod, cluster.settings.drain, set()).action is not Action.SKIP]:
         return Verdict(Outcome.RETRY_HOLD, f"It got {listing(names)} after its drain, so it was not remediated.")
     return None

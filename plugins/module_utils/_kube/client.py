@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import math
 import threading
 import time
 from collections.abc import Iterator, Mapping
@@ -132,12 +133,13 @@ class Client(Connected):
         """Ask a question that the server takes as a POST, and does not store."""
         return self._persist(lambda: self._read(f"create {ref}", "POST", ref, ref.url(), body))
 
-    def between_outages(self, look: Callable[[], T]) -> T:
-        """Look again if an outage came in between, since what was read before it is old."""
+    def between_outages(self, look: Callable[[], T], most_seconds: float = math.inf) -> T:
+        """Look again if an outage came in between, or the look took too long, since what it read first is old."""
         for _ in range(_MOST_LOOKS - 1):
             outages = self.outages
+            deadline = Deadline(most_seconds)
             seen = look()
-            if self.outages == outages:
+            if self.outages == outages and not deadline.has_passed:
                 return seen
         return look()
 

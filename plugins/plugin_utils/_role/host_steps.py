@@ -1,6 +1,6 @@
 """The steps that each host takes in its remediation and its hooks, and what the engine then hears of them.
 
-They run side by side, so each writes only its own notes.
+They run side by side, so each writes only the notes of its own hosts.
 """
 
 from __future__ import annotations
@@ -8,7 +8,7 @@ from __future__ import annotations
 import contextlib
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ...module_utils._errors import NoderollError
@@ -43,21 +43,22 @@ _BOOT_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 def confirm(context: TaskContext) -> Result:
-    """The last look before a remediation: the run still has the lock, and the node is still empty."""
-    _look_once_more(context, load_run(context.key), needs_empty_node=True)
-    return {}
+    """The last look before a wave's remediations: the run still has the lock, and the nodes are still empty."""
+    hosts = context.task.args["request"]["hosts"]
+    return {"refusals": _look_once_more(context, load_run(context.key), hosts, needs_empty_nodes=True)}
 
 
-def _look_once_more(context: TaskContext, run: Run, needs_empty_node: bool) -> None:
-    name = run.plan.node_of[context.host]
-    request = ConfirmEmpty(name, run.node(name).portrait if needs_empty_node else None)
+def _look_once_more(context: TaskContext, run: Run, hosts: Iterable[str], needs_empty_nodes: bool) -> dict[str, str]:
+    """Return a message for each host whose remediation may not start."""
+    names = [run.plan.node_of[host] for host in hosts]
+    portraits = {name: portrait for name in names if needs_empty_nodes and (portrait := run.node(name).portrait)}
     try:
-        verdict = context.ask_cluster(run.job, request, run.token)
+        verdicts = context.ask_cluster(run.job, ConfirmEmpty(portraits), run.token)
     except NoderollError as error:
-        verdict = Verdict(Outcome.RETRY_HOLD, f"Its remediation could not go ahead. {error}")
-    if verdict:
-        Note("exec", context.key, context.host).write(verdict)
-        raise NoderollError(f"Node {name}: {verdict.reason}")
+        verdicts = dict.fromkeys(names, Verdict(Outcome.RETRY_HOLD, f"Its remediation could not go ahead. {error}"))
+    for name, verdict in verdicts.items():
+        Note("exec", context.key, run.plan.host_of[name]).write(verdict)
+    return {run.plan.host_of[name]: f"Node {name}: {verdict.reason}" for name, verdict in verdicts.items()}
 
 
 def execute(context: TaskContext) -> Result:
@@ -77,7 +78,9 @@ def execute(context: TaskContext) -> Result:
     }
     if job.api_host == "localhost":
         # Tasks that came before may have changed the Node on purpose.
-        _look_once_more(context, run, needs_empty_node=not job.work.items)
+        refusals = _look_once_more(context, run, [context.host], needs_empty_nodes=not job.work.items)
+        if refusals:
+            raise NoderollError(refusals[context.host])
     settings = job.settings
     with ending_with_the_playbook():
         completed = run_command(command, environment, settings.exec_timeout)
@@ -111,10 +114,10 @@ def _secrets(context: TaskContext, job: Job, environment: Mapping[str, str]) -> 
 def record(context: TaskContext) -> Result:
     error = (context.failed_task or _LOST) if context.task.args["request"]["failed"] else ""
     of_tasks = _judge_tasks(context, context.setup.job, context.host, error)
-    if error and (message := context.failed_task_message):
+    of_exec: Verdict | None = Note("exec", context.key, context.host).pop()
+    if error and not of_exec and (message := context.failed_task_message):
         secrets = _secrets(context, context.setup.job, {**os.environ, **context.environment()})
         Note("message", context.key, context.host).write(mask(message, secrets)[:_LONGEST_MESSAGE])
-    of_exec: Verdict | None = Note("exec", context.key, context.host).pop()
     exec_decides = of_exec and (of_exec.outcome is not Outcome.SUCCESS or of_exec.retired)
     Note("verdict", context.key, context.host).write(of_exec if exec_decides else of_tasks)
     return {}
