@@ -10,3 +10,4 @@
       ansible.builtin.import_role:
         name: noderoll.core.rolling_node_update
         tasks_from: abort
+        rolespec_validate: false

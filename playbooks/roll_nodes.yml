@@ -13,6 +13,7 @@
       ansible.builtin.import_role:
         name: noderoll.core.rolling_node_update
         tasks_from: plan
+        rolespec_validate: false
       vars:
         __rolling_node_update_opening: configure_playbook
 
@@ -32,6 +33,7 @@
       ansible.builtin.import_role:
         name: noderoll.core.rolling_node_update
         tasks_from: check
+        rolespec_validate: false
 
 - name: Open the roll
   hosts: "{{ [hostvars['localhost'].__rolling_node_update_plan.planner | default('!all')] }}"
@@ -42,6 +44,7 @@
       ansible.builtin.import_role:
         name: noderoll.core.rolling_node_update
         tasks_from: brief
+        rolespec_validate: false
 
     - name: Hand the batches to the next play
       ansible.builtin.set_fact:
@@ -53,6 +56,7 @@
       ansible.builtin.import_role:
         name: noderoll.core.rolling_node_update
         tasks_from: open
+        rolespec_validate: false
 
 - name: Roll the nodes
   hosts: "{{ hostvars['localhost'].__rolling_node_update_batches.hosts | default('!all', true) }}"
@@ -68,6 +72,7 @@
       ansible.builtin.import_role:
         name: noderoll.core.rolling_node_update
         tasks_from: round
+        rolespec_validate: false
 
     - name: Start no further batch
       ansible.builtin.meta: end_play
@@ -89,6 +94,7 @@
       ansible.builtin.include_role:
         name: noderoll.core.rolling_node_update
         tasks_from: order_again
+        rolespec_validate: false
       run_once: true
 
 - name: Roll the nodes that were put off
@@ -109,6 +115,7 @@
       ansible.builtin.import_role:
         name: noderoll.core.rolling_node_update
         tasks_from: close
+        rolespec_validate: false
 
     - name: Succeed
       ansible.builtin.meta: end_play
@@ -118,3 +125,4 @@
       ansible.builtin.import_role:
         name: noderoll.core.rolling_node_update
         tasks_from: fail
+        rolespec_validate: false
