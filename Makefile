@@ -27,7 +27,7 @@ unexport PYTHONDONTWRITEBYTECODE
 test:
 	$(MAKE) --jobs 3 $(CORNERS:%=versions-%) lint sanity $(KUBERNETES) .tools/kubernetes-1.33.ready .tools/hosts.ready \
 		.tools/monitoring.ready
-	$(RUN) python -m pytest --numprocesses 3 --dist worksteal
+	$(RUN) python -m pytest --numprocesses 4 --dist loadgroup
 
 test-matrix:
 	$(MAKE) --jobs 2 --keep-going $(MATRIX:%=versions-%)

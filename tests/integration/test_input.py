@@ -162,19 +162,29 @@ def edit_lease(cluster):
     cluster.api.patch("leases", "noderoll-default", {"metadata": {"annotations": None}}, "kube-system")
 
 
-@pytest.mark.parametrize("edit", [edit_record, edit_mark, edit_lease])
-def test_edited_state_is_refused_with_a_way_out_that_works(ansible, cluster, edit):
+EDITS = [edit_record, edit_mark, edit_lease]
+
+
+@pytest.mark.parametrize(
+    "edits",
+    [*(simulated([each]) for each in EDITS), EDITS],
+    ids=lambda edits: "-".join(each.__name__ for each in edits),
+)
+def test_edited_state_is_refused_with_a_way_out_that_works(ansible, cluster, edits):
     nodes = cluster.add_nodes(1)
     latch = Latch(ansible, FIRST)
     latch.cut_off(roll_id="r")
-    edit(cluster)
+    for edit in edits:
+        edit(cluster)
 
-    run = ansible.roll(exec=latch.command, roll_id="r")
-    assert (run.status, "cannot be read" in run.last_failure, "Traceback" in run.output) == (2, True, False)
-    way_out = run.last_failure.partition("kubectl")[2].partition(". To")[0].split()
-    assert ansible.start("kubectl", *way_out).wait().status == 0
+    for _ in edits:
+        run = ansible.roll(exec=latch.command, roll_id="r")
+
+        assert (run.status, "cannot be read" in run.last_failure, "Traceback" in run.output) == (2, True, False)
+        way_out = run.last_failure.partition("kubectl")[2].partition(". To")[0].split()
+        assert ansible.start("kubectl", *way_out).wait().status == 0
+
     cluster.cordon(FIRST, False)
-
     assert (ansible.roll(exec=latch.command, roll_id="r").status, cluster.labelled("noderoll/done")) == (0, nodes)
 
 

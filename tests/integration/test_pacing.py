@@ -1,7 +1,6 @@
 """When a roll pauses, and in which order it goes."""
 
 import shutil
-import time
 import zoneinfo
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -13,22 +12,23 @@ from tests.sandbox.waiting import wait_until
 from .scenes import FIRST, LOG, SECOND, lease, marked, record
 
 
-def window(opens, closes):
-    now = datetime.now(zoneinfo.ZoneInfo("Asia/Kolkata"))
+def window(cluster, opens, closes):
+    now = datetime.fromtimestamp(cluster.now(), zoneinfo.ZoneInfo("Asia/Kolkata"))
     return f"{now + opens:%a %H:%M}-{now + closes:%H:%M} Asia/Kolkata"
 
 
+@pytest.mark.simulated
 def test_a_nightly_job_keeps_the_cluster_evergreen(ansible, cluster):
     oldest_first = []
     for name in ("b", "a"):
         # Kubernetes keeps creation times to the second.
-        second = int(time.time())
-        wait_until(lambda second=second: int(time.time()) > second, "the next second")
+        second = int(cluster.now())
+        wait_until(lambda second=second: int(cluster.now()) > second, "the next second")
         oldest_first.append(cluster.add_node(name))
     hour = timedelta(hours=1)
-    nightly = {"exec": LOG, "max_nodes": 1, "oldest_first": True, "maintenance_window": window(-hour, hour)}
+    nightly = {"exec": LOG, "max_nodes": 1, "oldest_first": True, "maintenance_window": window(cluster, -hour, hour)}
 
-    by_day = ansible.roll(**{**nightly, "maintenance_window": window(hour, 2 * hour)})
+    by_day = ansible.roll(**{**nightly, "maintenance_window": window(cluster, hour, 2 * hour)})
     assert (by_day.status, cluster.writes(), "outside the maintenance window" in by_day.text) == (0, [], True)
 
     for count, status in ((1, "paused"), (2, "finished"), (3, "paused")):
@@ -46,7 +46,7 @@ def test_no_node_starts_once_the_window_has_closed(ansible, cluster):
 
     run = ansible.roll(
         exec=f"{LOG}; cp {source}/America/Chicago zones/Here",
-        maintenance_window=window(-hour, hour).replace("Asia/Kolkata", "Here"),
+        maintenance_window=window(cluster, -hour, hour).replace("Asia/Kolkata", "Here"),
         environment={"PYTHONTZPATH": str(ansible.folder / "zones")},
     )
 

@@ -116,21 +116,31 @@ def test_replace_all_takes_current_instances_and_a_paused_roll_leaves_no_trace(a
     assert_replaced(cluster, group, before)
 
 
+@pytest.mark.simulated
 def test_in_a_users_play_a_batch_never_outruns_the_surge_or_mixes_groups(ansible, cluster, aws):
     groups = [aws.add_group(name, size).publish() for name, size in (("red", 2), ("blue", 1))]
     before = [group.settings for group in groups]
+
+    run = ansible.play(own_play(3, remediation="replace", surge=1), *ansible.inventory(cluster.nodes()))
+
+    assert (run.status, [group.fewest_nodes for group in groups]) == (0, [2, 1])
+    for group, settings in zip(groups, before):
+        assert_replaced(cluster, group, settings)
+
+
+def test_a_users_play_replaces_with_the_keys_in_its_module_defaults_and_contacts_no_host(ansible, cluster, aws):
+    group = aws.add_group("workers", 2).publish()
+    before = group.settings
     for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
         del ansible.environment[name]
     defaults = {"module_defaults": {"group/noderoll.core.aws": {"aws_access_key": "own", "secret_key": "own-secret"}}}
 
     run = ansible.play(
-        own_play(3, defaults, remediation="replace", surge=1), *ansible.inventory(cluster.nodes()), "-vvv"
+        own_play(2, defaults, remediation="replace", surge=1), *ansible.inventory(cluster.nodes()), "-vvv"
     )
 
-    assert (run.status, [group.fewest_nodes for group in groups], "own-secret" in run.output) == (0, [2, 1], False)
-    assert run.remote_commands == ""
-    for group, settings in zip(groups, before):
-        assert_replaced(cluster, group, settings)
+    assert (run.status, group.fewest_nodes, "own-secret" in run.output, run.remote_commands) == (0, 2, False, "")
+    assert_replaced(cluster, group, before)
 
 
 def test_a_bastion_can_call_both_the_cluster_and_aws_whatever_the_inventorys_become_and_python(ansible, cluster, aws):

@@ -77,14 +77,19 @@ class Cluster(cluster.Cluster):
         own = {key: value for key, value in labels.items() if not key.startswith(("noderoll/", "node.kubernetes.io/"))}
         self.add_node(name, own, provider_id=provider_id)
 
-    def kubectl(self, verb, *words):
-        """The few commands that the tests' remediations use. Return the words of the output."""
+    def kubectl(self, verb, *words, namespace=None):
+        """The few commands that the tests use. Return the words of the output."""
+        if verb == "-n":
+            return self.kubectl(*words[1:], namespace=words[0])
         if verb == "get":
             return self._names(words[0], words[words.index("--field-selector") + 1])
         if verb in ("cordon", "uncordon"):
             self.cordon(words[0], verb == "cordon")
         elif verb == "delete":
-            self.api.delete("nodes", words[1])
+            self.api.delete(f"{words[0]}s", words[1], namespace)
+        elif verb == "annotate":
+            key, _, value = words[2].removesuffix("-").partition("=")
+            self.api.patch(f"{words[0]}s", words[1], {"metadata": {"annotations": {key: value or None}}}, namespace)
         elif verb == "label":
             self.api.patch("nodes", words[1], {"metadata": {"labels": dict([words[2].split("=")])}})
         else:

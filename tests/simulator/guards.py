@@ -27,6 +27,7 @@ GUARDS = {
     "confirm an empty node": mock.patch.dict(perform._UNDER_THE_LOCK, {_messages.ConfirmEmpty: lambda *_: {}}),
     "watch the cordon": mock.patch.object(Drain, "_find_uncordoned", return_value=[]),
     "notice an outage": mock.patch.object(client, "_OUTAGE_SECONDS", math.inf),
+    "look again": mock.patch.object(client, "_MOST_LOOKS", 1),
     "keep own deadlines": mock.patch.dict(playbook.STEP_TASK, clear=True),
     "remember deleted Nodes": mock.patch.object(roster.Roster, "earlier", property(_without_vanished)),
     "know a Node again": mock.patch.object(roster.Roster, "_has_registered_again", return_value=False),

@@ -7,6 +7,7 @@ import contextlib
 import os
 import shlex
 import subprocess
+from types import SimpleNamespace
 
 import jinja2
 import yaml
@@ -111,8 +112,14 @@ class SimulatedAnsible(Ansible):
     def skip_unless_a_lone_host_can_be_rescued(self):
         pass
 
-    def start(self, program, playbook, *words, environment=None):
-        assert program == "ansible-playbook"
+    def start(self, program, *words, environment=None):
+        return {"ansible-playbook": self._playbook, "kubectl": self._kubectl}[program](*words)
+
+    def _kubectl(self, *words):
+        self._world.cluster.kubectl(*words)
+        return SimpleNamespace(wait=lambda: SimpleNamespace(status=0))
+
+    def _playbook(self, playbook, *words):
         command, words = Command(machine="here"), iter(map(str, words))
         if str(playbook).startswith("noderoll.core."):
             command.playbook = playbook.removeprefix("noderoll.core.")

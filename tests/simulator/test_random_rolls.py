@@ -10,6 +10,9 @@ from tests.conda import ROOT
 
 ROLLS, PARTS = 2000, 20
 
+# One worker plays them all, on the CPU that the others leave while they wait for the sandbox.
+pytestmark = pytest.mark.xdist_group("random")
+
 
 def simulate(*arguments):
     return subprocess.run(
@@ -40,7 +43,7 @@ def test_no_roll_breaks_a_promise(first_seed):
         ("confirm an empty node", "sees a peer uncordoned", "is remediated while it is in service"),
         ("watch the cordon", "uncordon in a drain", "is evicted from a node that is in service"),
         ("notice an outage", "uncordon in an outage", "is evicted from a node that is in service"),
-        ("notice an outage", "uncordon in an outage", "is remediated while it is in service"),
+        ("look again", "uncordon in an outage", "is remediated while it is in service"),
         ("keep own deadlines", "task timeout", "task timeout cut the step"),
         ("remember deleted Nodes", "deletes the Node and fails", "exceed max_fail"),
         ("know a Node again", "registers again and is killed", "cut off"),
