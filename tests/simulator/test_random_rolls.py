@@ -8,7 +8,7 @@ import pytest
 
 from tests.conda import ROOT
 
-ROLLS, PARTS = 2000, 20
+ROLLS, PARTS = 2000, 4
 
 # One worker plays them all, on the CPU that the others leave while they wait for the sandbox.
 pytestmark = pytest.mark.xdist_group("random")
