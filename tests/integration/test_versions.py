@@ -7,7 +7,7 @@ import pytest
 from tests.sandbox import manifests
 
 from .runner import drain
-from .scenes import FIRST, SECOND, Latch, crowd_first_node, marked, note
+from .scenes import FIRST, LOG, SECOND, THIRD, Latch, crowd_first_node, marked, note
 
 AWKWARD = """{{ 6 * 7 }} {% raw %} $(touch hacked) `touch hacked` "it's\""""
 
@@ -71,6 +71,14 @@ def test_with_the_default_callback_a_failure_ends_in_its_cause_and_the_next_comm
     assert f"{FIRST}: exec exited with status 1." in run.output.partition("has stopped")[2]
     assert (run.status, run.output.splitlines()[-1].startswith("  To retry the failed nodes: ")) == (2, True)
     assert (refused.status, refused.text.endswith("--limit has no meaning here. Remove it.")) == (4, True)
+
+
+def test_the_second_host_of_a_later_batch_gets_its_second_try(ansible, cluster):
+    nodes = cluster.add_nodes(3)
+
+    run = ansible.roll(batch="1,2", exec=f"{LOG}; [ $KUBE_NODE_NAME$NODEROLL_ATTEMPT != {THIRD}1 ] || exit 20")
+
+    assert (run.status, sorted(ansible.lines()), cluster.labelled("noderoll/done")) == (0, [*nodes, THIRD], nodes)
 
 
 def test_a_resume(ansible, cluster):

@@ -39,6 +39,7 @@ def _translate(context: TaskContext, run: Run, result: StepResult) -> Result:
         "restores": result.restores,
         "has_slot": result.has_slot,
         "closes": result.closes,
+        "ends_batch": _may_end_batch(context, run.job) and _is_over(result),
         "failures": describe_failures(run, result.failed),
         "error": "",
     }
@@ -87,9 +88,17 @@ def drain(context: TaskContext) -> Result:
 
 def _conclude_at_once(context: TaskContext, job: Job) -> bool:
     """With no task to come between, this saves the batch's other forks. Return whether nothing is left of it."""
-    if job.has_tasks or job.returns_with_hooks or not (context.setup.from_playbook and context.task.run_once):
+    if job.has_tasks or not _may_end_batch(context, job):
         return False
-    _run, result = driver.take_step(context, "conclude")
+    return _is_over(driver.take_step(context, "conclude")[1])
+
+
+def _may_end_batch(context: TaskContext, job: Job) -> bool:
+    """That would skip the later tasks of a user's play, the handlers of hooks, and the other hosts of a window."""
+    return bool(context.setup.from_playbook and context.task.run_once) and not job.returns_with_hooks
+
+
+def _is_over(result: StepResult) -> bool:
     return not (result.again or result.closes or result.failed)
 
 

@@ -29,7 +29,11 @@
 - name: Settle
   ansible.builtin.import_tasks: settle.yml
 
+- name: Go on to the next batch, if this one has ended well
+  ansible.builtin.meta: end_batch
+  when: __rolling_node_update_reply.ends_batch
+
+# It has no run_once to skip it with: ansible-core 2.22 would keep the first batch's value for the later ones.
 - name: Go round again
   ansible.builtin.include_tasks: round.yml
   when: __rolling_node_update_reply.again
-  run_once: "{{ __rolling_node_update_once and not __rolling_node_update_reply.again }}"
