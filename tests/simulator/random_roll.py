@@ -378,7 +378,8 @@ class RandomRoll(World):
                 self.cluster.kubelets.start(name)
             if name in self._cordoned and node["metadata"].get("managedFields", [{}])[0].get("manager") == "kubectl":
                 self.cluster.cordon(name, False)
-        if len(self.cluster.nodes()) < 2:  # Remediations have deleted the others, and no budget would let it drain.
+        # Where remediations have deleted the others, no budget would let the rest drain, or one batch would be all.
+        if len(self.cluster.nodes()) <= max((self._commands[0].play or {}).get("serial", [1])):
             self.cluster.add_node("node-new")
         more = {f"{PREFIX}retry_failed": True, f"{PREFIX}accept_damage": True}
         left = [replace(each, variables={**each.variables, **more}, task_timeout=0) for each in self._commands]
