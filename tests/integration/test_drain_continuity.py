@@ -51,6 +51,26 @@ def test_keep_one_goes_on_with_a_warning_when_nothing_can_be_scheduled(ansible, 
         assert f"{workload} loses its last Ready pod" in run.text
 
 
+@pytest.mark.parametrize("turns_ready", [True, False])
+def test_keep_one_spares_a_pod_that_turns_ready_while_its_eviction_is_on_the_way(ansible, cluster, proxy, turns_ready):
+    """The drain of another node may take that for its cue to evict the other pod."""
+    cluster.add_nodes(2)
+    cluster.deploy(manifests.deployment("web", 2, affinity=manifests.apart("web")))
+    (ours,), (other,) = (cluster.pod_names("web", node) for node in (FIRST, SECOND))
+    cluster.set_pod_ready(ours, "False")
+
+    def meanwhile(method, path):
+        if turns_ready and path.endswith("/eviction"):
+            cluster.set_pod_ready(ours, "True")
+            cluster.set_pod_ready(other, "False")
+
+    proxy.fault = meanwhile
+
+    result = ansible.task(drain(FIRST, keep_one=True, timeout=2 if turns_ready else 60, **proxy.options))
+
+    assert (result["drained"], cluster.pod_names("web", FIRST)) == ((False, [ours]) if turns_ready else (True, []))
+
+
 def test_keep_one_gives_up_in_single_passes_too(ansible, cluster):
     crowd_first_node(cluster, manifests.deployment("web", 2), spare_nodes=0)
     task = {

@@ -239,7 +239,7 @@ class Server:
 
     def _delete(self, target, body):
         item = self._find(target)
-        _require_uid(item, body or {})
+        _require_preconditions(item, body or {})
         if target.plural == "pods" and body.get("gracePeriodSeconds") != 0:
             self.end_pod(item)
         elif item["metadata"].get("finalizers"):
@@ -253,7 +253,7 @@ class Server:
         for name, admit in self.webhooks:
             if refusal := admit(pod["metadata"]["name"]):
                 raise Refused(refusal[0], f'admission webhook "{name}" denied the request: {refusal[1]}')
-        _require_uid(pod, options)
+        _require_preconditions(pod, options)
         for budget in self.all("poddisruptionbudgets") if is_ready(pod) else ():
             if covers(budget, pod):
                 allowed = budget["status"].get("disruptionsAllowed", 0)
@@ -270,6 +270,6 @@ def _is_finalized(item):
     return "deletionTimestamp" in item["metadata"] and not item["metadata"].get("finalizers")
 
 
-def _require_uid(item, options):
-    if options.get("preconditions", {}).get("uid") not in (None, item["metadata"]["uid"]):
-        raise Refused(409, "Precondition failed: UID")
+def _require_preconditions(item, options):
+    if not options.get("preconditions", {}).items() <= item["metadata"].items():
+        raise Refused(409, "Precondition failed")

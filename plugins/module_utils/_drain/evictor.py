@@ -39,7 +39,7 @@ class Evictor:
         self._allowed_until = time.time() + seconds  # The monotonic clock stands still while a laptop sleeps.
 
     def send(self, pod: Pod) -> None:
-        future = self._pool.submit(self._evict, pod)
+        future = self._pool.submit(self._evict, pod, self._preconditions(pod))
         self._sent[future] = pod
         future.add_done_callback(lambda done: self._inbox.post(lambda: self._record(done)))
 
@@ -59,14 +59,13 @@ class Evictor:
         else:
             self._ledger.record_withheld(pod)
 
-    def _evict(self, pod: Pod) -> Reply | None:
+    def _evict(self, pod: Pod, preconditions: Json) -> Reply | None:
         """None if it was not sent."""
 
         def is_wanted() -> bool:
             return time.time() < self._allowed_until and pod.uid in self._allowed
 
-        # Without the UID, a new pod of the same name could be hit, on another node.
-        delete_options: Json = {"preconditions": {"uid": pod.uid}}
+        delete_options: Json = {"preconditions": preconditions}
         if self._options.grace_period is not None:
             delete_options["gracePeriodSeconds"] = self._options.grace_period
         try:
@@ -91,3 +90,12 @@ class Evictor:
         except Unreachable as error:
             return Reply(Kind.UNKNOWN, str(error))
         return Reply(Kind.ACCEPTED)
+
+    def _preconditions(self, pod: Pod) -> Json:
+        # Without the UID, a new pod of the same name could be hit, on another node.
+        preconditions = {"uid": pod.uid}
+        may_turn_ready = not (pod.ready or pod.terminating or pod.finished)
+        is_kept = self._options.keep_one and not self._ledger.attempts[pod.uid].budgets
+        if is_kept and may_turn_ready:  # Another node's drain could then count on it.
+            preconditions["resourceVersion"] = pod.version
+        return preconditions
